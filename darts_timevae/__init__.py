@@ -1,0 +1,40 @@
+"""TimeVAE for Darts: synthetic time series for forecasters with too little data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from darts_timevae.augmentation import AugmentedForecaster, augment, compare_augmentation
+    from darts_timevae.evaluation import Report, evaluate, next_step_score
+    from darts_timevae.models import TimeVAE
+
+__all__ = [
+    "AugmentedForecaster",
+    "Report",
+    "TimeVAE",
+    "augment",
+    "compare_augmentation",
+    "evaluate",
+    "next_step_score",
+]
+
+# Names load on first use, so that importing the package does not import torch.
+_HOMES = {
+    "AugmentedForecaster": "augmentation",
+    "augment": "augmentation",
+    "compare_augmentation": "augmentation",
+    "Report": "evaluation",
+    "evaluate": "evaluation",
+    "next_step_score": "evaluation",
+    "TimeVAE": "models",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

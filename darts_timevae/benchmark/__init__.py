@@ -1,0 +1,1 @@
+"""Benchmarks of augmentation, sample quality and speed."""

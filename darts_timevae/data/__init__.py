@@ -1,0 +1,1 @@
+"""Series to arrays and back: checks, calendar, seasons and value rules. No torch."""

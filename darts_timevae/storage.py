@@ -1,0 +1,90 @@
+"""Files: atomic writing, and the safetensors format of saved models."""
+
+import json
+import os
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+FORMAT_VERSION = 1
+_KEY = "darts_timevae"
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a path to write to, which replaces `path` only if the block succeeds."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist. Create it.")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def to_bytes(state: dict[str, Any]) -> bytes:
+    """Pack nested JSON values and arrays. Arrays become tensors, which the JSON refers to."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def refer(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"Cannot save a value of type {type(value).__name__}: {value!r}.")
+        arrays[name := str(len(arrays))] = np.array(value, order="C")
+        return {"__tensor__": name}
+
+    text = json.dumps(state, default=refer)
+    header = {"version": FORMAT_VERSION, "checksum": _checksum(text, arrays), "state": text}
+    return safetensors.numpy.save(arrays, {_KEY: json.dumps(header)})
+
+
+def from_bytes(data: bytes, source: str) -> dict[str, Any]:
+    """Undo `to_bytes`. `source` names the file in errors."""
+    try:
+        arrays = safetensors.numpy.load(data)
+        # safetensors reads metadata from paths only; its header is length-prefixed JSON.
+        size = int.from_bytes(data[:8], "little")
+        header = json.loads(json.loads(data[8 : 8 + size])["__metadata__"][_KEY])
+        newer = header["version"] > FORMAT_VERSION
+        intact = newer or header["checksum"] == _checksum(header["state"], arrays)
+    except (safetensors.SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{source} is not a darts_timevae model, or it is cut short. "
+            "Pass a whole file written by `save`."
+        ) from error
+    if newer:
+        raise ValueError(
+            f"{source} has format version {header['version']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade darts-timevae."
+        )
+    if not intact:
+        raise ValueError(f"{source} is damaged: its checksum is wrong. Copy or save it again.")
+    return json.loads(
+        header["state"],
+        object_hook=lambda node: arrays[node["__tensor__"]] if "__tensor__" in node else node,
+    )
+
+
+def _checksum(text: str, arrays: dict[str, np.ndarray]) -> int:
+    total = zlib.crc32(text.encode())
+    for name in sorted(arrays):
+        array = arrays[name]
+        total = zlib.crc32(f"{name}{array.dtype}{array.shape}".encode() + array.tobytes(), total)
+    return total

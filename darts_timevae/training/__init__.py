@@ -1,0 +1,1 @@
+"""Training through Lightning, which no other part of the package imports."""
