@@ -1,0 +1,161 @@
+"""Do the default model's samples pass for real? Scores on the benchmark data sets."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from darts_timevae.benchmark.datasets import WINDOW_LENGTH, Dataset, load_dataset
+from darts_timevae.evaluation import protocol
+from darts_timevae.storage import PathLike
+
+DATASETS = ("energy", "etth1", "stocks", "stockv", "air", "sine:20")
+SCORES = ("discriminative", "predictive", "texture", "novelty")
+
+_ROWS = {
+    "windows": ("Windows", "{:,.0f}"),
+    "discriminative": ("Discriminative", "{:.3f}"),
+    "texture": ("Texture", "{:.3f}"),
+    "novelty": ("Novelty", "{:.2f}"),
+    "predictive": ("Predictive", "{:.4f}"),
+    "predictive_real": ("Predictive, real data", "{:.4f}"),
+    "predictive_constant": ("Predictive, a constant", "{:.4f}"),
+    "fit_seconds": ("Fit, seconds", "{:.1f}"),
+}
+
+
+def score(
+    dataset: Dataset,
+    synthetic: np.ndarray,
+    scores: Sequence[str] = SCORES,
+    *,
+    seed: int = 0,
+    device: protocol.Device = None,
+) -> dict[str, float]:
+    """Score synthetic windows against a data set by the full protocol.
+
+    Parameters
+    ----------
+    dataset
+        The real data, from `load_dataset`.
+    synthetic
+        Windows (window, 24, component) in the original units, as many as the data set has.
+    scores
+        Any of "discriminative", "predictive", "texture" and "novelty".
+    seed
+        Seed of the judges.
+    device
+        Where the judges run. By default one GPU if there is one, else the CPU.
+
+    Returns
+    -------
+    dict
+        Each score by its name.
+    """
+    real = dataset.windows
+    judges: dict[str, Callable[[], float]] = {
+        "discriminative": lambda: protocol.discriminative_score(
+            real, synthetic, random_state=seed, device=device
+        ),
+        "predictive": lambda: protocol.predictive_score(
+            real, synthetic, random_state=seed, device=device
+        ),
+        "texture": lambda: protocol.texture_score(real, synthetic, random_state=seed),
+        "novelty": lambda: protocol.novelty_score(
+            real, synthetic, starts=dataset.starts, device=device
+        ),
+    }
+    return {name: judges[name]() for name in _checked(scores)}
+
+
+def run(
+    data: PathLike | None,
+    *,
+    datasets: Sequence[str] = DATASETS,
+    scores: Sequence[str] = SCORES,
+    seed: int = 0,
+    verbose: bool = True,
+    max_steps: int | None = None,
+) -> pd.DataFrame:
+    """Fit the default model to each data set, draw as many windows as it has, and score them.
+
+    Parameters
+    ----------
+    data
+        The data folder, as in `load_dataset`.
+    datasets
+        Names for `load_dataset`, such as ``"energy"`` or ``"stockv:2"`` for the 2% file.
+    scores
+        Any of "discriminative", "predictive", "texture" and "novelty".
+    seed
+        Seed of the model and the judges.
+    verbose
+        Whether to show progress.
+    max_steps
+        A training budget for a quick trial, in place of the model's own.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per data set: `source`, `windows`, `fit_seconds` and the scores. The predictive
+        score comes with `predictive_real` and `predictive_constant`. `format_table` prints it.
+    """
+    # Imported here so that scoring another generator's arrays does not load Lightning.
+    from darts_timevae.models import TimeVAE
+
+    scores = _checked(scores)
+    # Everything is loaded first, so that a missing file does not end a long run halfway.
+    loaded = [load_dataset(data, name) for name in _as_names("datasets", datasets)]
+    rows = {}
+    for dataset in (bar := tqdm(loaded, unit="data set", disable=not verbose)):
+        bar.set_description(f"{dataset.label}: fit")
+        model = TimeVAE(window_length=WINDOW_LENGTH, max_steps=max_steps, random_state=seed)
+        began = time.perf_counter()
+        model.fit(dataset.training_data, verbose=False)
+        seconds, n = time.perf_counter() - began, len(dataset.windows)
+        row = {"source": dataset.source, "windows": n, "fit_seconds": seconds}
+        synthetic = np.asarray(model.generate(n_series=n, as_array=True))
+        for name in scores:
+            bar.set_description(f"{dataset.label}: {name}")
+            row |= score(dataset, synthetic, [name], seed=seed)
+            if name == "predictive":
+                row["predictive_real"] = score(dataset, dataset.windows, [name], seed=seed)[name]
+                row["predictive_constant"] = protocol.constant_predictive_score(dataset.windows)
+        rows[dataset.label] = row
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("dataset")
+
+
+def format_table(results: pd.DataFrame) -> str:
+    """Return the results of `run` as a Markdown table with one column per data set."""
+    cells = [["", *results.index]] + [
+        [title, *map(style.format, results[name])]
+        for name, (title, style) in _ROWS.items()
+        if name in results
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
+    lines += ["", *(f"{name} came from {source}." for name, source in results["source"].items())]
+    if "novelty" not in results:
+        lines.append("Novelty was not measured, so these scores do not rule out copying.")
+    elif replayed := list(results.index[~(results["novelty"] >= protocol.MIN_NOVELTY)]):
+        lines.append(
+            f"The scores on {', '.join(replayed)} do not count: "
+            f"they need a novelty of at least {protocol.MIN_NOVELTY}."
+        )
+    return "\n".join(lines)
+
+
+def _as_names(option: str, names: Sequence[str]) -> list[str]:
+    if len(names) == 0:
+        raise ValueError(f"`{option}` is empty. Name at least one, or leave the option out.")
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _checked(scores: Sequence[str]) -> list[str]:
+    scores = _as_names("scores", scores)
+    if unknown := [name for name in scores if name not in SCORES]:
+        raise ValueError(f"There are no scores {unknown}. Choose from {list(SCORES)}.")
+    return scores

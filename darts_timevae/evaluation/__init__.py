@@ -1,0 +1,1 @@
+"""Scores that say whether synthetic series pass for real ones, whatever generated them."""
