@@ -9,6 +9,8 @@ from tqdm.auto import tqdm
 
 from darts_timevae.benchmark.datasets import WINDOW_LENGTH, Dataset, load_dataset
 from darts_timevae.evaluation import protocol
+from darts_timevae.evaluation.judges import Device
+from darts_timevae.evaluation.neighbours import MIN_NOVELTY
 from darts_timevae.storage import PathLike
 
 DATASETS = ("energy", "etth1", "stocks", "stockv", "air", "sine:20")
@@ -32,7 +34,7 @@ def score(
     scores: Sequence[str] = SCORES,
     *,
     seed: int = 0,
-    device: protocol.Device = None,
+    device: Device = None,
 ) -> dict[str, float]:
     """Score synthetic windows against a data set by the full protocol.
 
@@ -140,10 +142,10 @@ def format_table(results: pd.DataFrame) -> str:
     lines += ["", *(f"{name} came from {source}." for name, source in results["source"].items())]
     if "novelty" not in results:
         lines.append("Novelty was not measured, so these scores do not rule out copying.")
-    elif replayed := list(results.index[~(results["novelty"] >= protocol.MIN_NOVELTY)]):
+    elif replayed := list(results.index[~(results["novelty"] >= MIN_NOVELTY)]):
         lines.append(
             f"The scores on {', '.join(replayed)} do not count: "
-            f"they need a novelty of at least {protocol.MIN_NOVELTY}."
+            f"they need a novelty of at least {MIN_NOVELTY}."
         )
     return "\n".join(lines)
 

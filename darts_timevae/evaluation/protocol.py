@@ -5,26 +5,30 @@ maximum of each component. The defaults are the benchmark's protocol; `evaluate`
 more forgiving way in.
 """
 
-from collections.abc import Callable
-
 import numpy as np
-import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
-from torch import Tensor
-from torch.nn import functional
 
 from darts_timevae.data.checks import Seed, as_rng, require_integer
-from darts_timevae.evaluation.gru import StackedGRU
+from darts_timevae.evaluation.judges import (
+    Device,
+    gru_calls_real,
+    gru_forecast_error,
+    texture_features,
+)
+from darts_timevae.evaluation.neighbours import (
+    nearest_distances,
+    novelty_ratio,
+    step_spread,
+    window_shapes,
+)
+from darts_timevae.evaluation.pairs import sample_rows
 from darts_timevae.evaluation.scaling import UnitRange
 
-Device = str | torch.device | None
-
-MIN_NOVELTY = 0.9
 MIN_WINDOWS = 5
 MIN_LENGTH = 3
 _BATCH = 128
+_LEARNING_RATE = 1e-3
 _TEXTURE_BLOCK = 200
-_CHUNK = 1024
 
 
 def discriminative_score(
@@ -60,27 +64,23 @@ def discriminative_score(
         Mean of ``|accuracy - 0.5|``: 0 is chance, 0.5 is always right.
     """
     rng = as_rng(random_state)
-    real, synthetic = equal_counts(*_scaled(real, synthetic), rng)
-    n, _, n_components = real.shape
-    windows = _time_major(np.concatenate([real, synthetic]), device)
-    judges = _judges(n_seeds, n_components, n_components, rng).to(windows.device)
-    # Row numbers in `windows`, shuffled: (seed, real or synthetic, window).
+    real, synthetic = _equal_counts(*_scaled(real, synthetic), rng)
+    n, n_seeds = len(real), require_integer("n_seeds", n_seeds, 1)
+    # Row numbers in the joined array, shuffled: (seed, real or synthetic, window).
     order = rng.permuted(np.tile(np.arange(2 * n).reshape(2, n), (n_seeds, 1, 1)), axis=2)
     train, test = np.split(order, [int(0.8 * n)], axis=2)
-    is_real = (torch.arange(2 * _BATCH, device=windows.device) < _BATCH).expand(1, n_seeds, -1)
-    labels = is_real.to(windows.dtype)
-
-    def loss() -> Tensor:
-        picks = rng.integers(train.shape[2], size=(n_seeds, 2, _BATCH))
-        rows = np.take_along_axis(train, picks, axis=2).reshape(n_seeds, -1)
-        logits = judges(_gather(windows, rows), last_only=True)
-        return n_seeds * functional.binary_cross_entropy_with_logits(logits, labels)
-
-    _train(judges, loss, n_steps)
+    calls = gru_calls_real(
+        np.concatenate([real, synthetic]),
+        [list(both) for both in train],
+        width=_width(real),
+        n_steps=n_steps,
+        batch_size=_BATCH,
+        learning_rate=_LEARNING_RATE,
+        rng=rng,
+        device=device,
+    )
     test = test.reshape(n_seeds, -1)
-    with torch.no_grad():
-        logits = [judges(_gather(windows, rows), last_only=True)[0] for rows in _chunks(test)]
-    correct = (torch.cat(logits, dim=1) > 0).cpu().numpy() == (test < n)
+    correct = np.take_along_axis(calls, test, axis=1) == (test < n)
     return float(np.abs(correct.mean(axis=1) - 0.5).mean())
 
 
@@ -113,26 +113,22 @@ def predictive_score(
     """
     rng = as_rng(random_state)
     real, synthetic = _scaled(real, synthetic)
-    n_components = real.shape[2]
-    if n_components < 2:
+    if real.shape[2] < 2:
         raise ValueError(
             "The published predictive score forecasts the last component from the others, so it "
             "needs at least two. Use `next_step_score` for one component."
         )
-    train, test = _time_major(synthetic, device), _time_major(real, device)
-    judges = _judges(n_seeds, n_components - 1, n_components, rng).to(train.device)
-
-    def errors(windows: Tensor, rows: np.ndarray) -> Tensor:
-        batch = _gather(windows, rows)
-        return (judges(batch[:-1, ..., :-1]).sigmoid() - batch[1:, ..., -1]).abs()
-
-    def loss() -> Tensor:
-        return n_seeds * errors(train, rng.integers(len(synthetic), size=(n_seeds, _BATCH))).mean()
-
-    _train(judges, loss, n_steps)
-    every_row = np.tile(np.arange(len(real)), (n_seeds, 1))
-    with torch.no_grad():
-        return float(torch.cat([errors(test, rows) for rows in _chunks(every_row)], dim=2).mean())
+    return gru_forecast_error(
+        synthetic,
+        real,
+        n_seeds=require_integer("n_seeds", n_seeds, 1),
+        width=_width(real),
+        n_steps=n_steps,
+        batch_size=_BATCH,
+        learning_rate=_LEARNING_RATE,
+        rng=rng,
+        device=device,
+    )
 
 
 def constant_predictive_score(real: np.ndarray) -> float:
@@ -144,9 +140,10 @@ def constant_predictive_score(real: np.ndarray) -> float:
 def texture_score(real: np.ndarray, synthetic: np.ndarray, *, random_state: Seed = 0) -> float:
     """Return how well boosted trees tell the two apart by the roughness of each component.
 
-    The trees (60 rounds) see `texture_features`. They are tested on every fifth block of 200
-    windows, so that few test windows overlap a training window. Below 1,000 windows a block is a
-    fifth of them.
+    The trees (60 rounds) see, per window and component, the standard deviation, the mean absolute
+    first and second differences, the largest step and the share of zero steps. They are tested on
+    every fifth block of 200 windows, so that few test windows overlap a training window. Below
+    1,000 windows a block is a fifth of them.
 
     Parameters
     ----------
@@ -161,7 +158,7 @@ def texture_score(real: np.ndarray, synthetic: np.ndarray, *, random_state: Seed
         ``accuracy - 0.5``: about 0 is chance, 0.5 is always right.
     """
     rng = as_rng(random_state)
-    real, synthetic = equal_counts(*_scaled(real, synthetic), rng)
+    real, synthetic = _equal_counts(*_scaled(real, synthetic), rng)
     n = len(real)
     features = np.concatenate([texture_features(real), texture_features(synthetic)])
     features = features.reshape(2 * n, -1)
@@ -175,24 +172,6 @@ def texture_score(real: np.ndarray, synthetic: np.ndarray, *, random_state: Seed
     )
 
 
-def texture_features(windows: np.ndarray) -> np.ndarray:
-    """Return (window, component, 5) measures of roughness.
-
-    They are the standard deviation, the mean absolute first and second differences, the largest
-    step and the share of zero steps.
-    """
-    steps = np.diff(windows, axis=1)
-    sizes = np.abs(steps)
-    measures = [
-        windows.std(axis=1),
-        sizes.mean(axis=1),
-        np.abs(np.diff(steps, axis=1)).mean(axis=1),
-        sizes.max(axis=1),
-        (sizes == 0).mean(axis=1),
-    ]
-    return np.stack(measures, axis=-1)
-
-
 def novelty_score(
     real: np.ndarray, synthetic: np.ndarray, *, starts: np.ndarray, device: Device = None
 ) -> float:
@@ -200,7 +179,8 @@ def novelty_score(
 
     This is the median distance from a synthetic window to the nearest real one, over the median
     distance from a real window to the nearest real one that does not overlap it. Distances are
-    between `window_shapes`. Novelty is no privacy guarantee.
+    between first differences, divided by their real standard deviation in each component,
+    flattened and normalised to unit length. Novelty is no privacy guarantee.
 
     Parameters
     ----------
@@ -226,75 +206,20 @@ def novelty_score(
             f"`starts` has shape {starts.shape}, but there are {len(real)} real windows. "
             "Pass the first step of each."
         )
-    library, shapes = window_shapes(real, real), window_shapes(synthetic, real)
-    apart = (starts, starts, real.shape[1])
+    order, spread = np.argsort(starts), step_spread(real)
+    library, starts = window_shapes(real, spread)[order], starts[order]
     return novelty_ratio(
-        nearest_distances(shapes, library, device=device),
-        nearest_distances(library, library, apart=apart, device=device),
+        nearest_distances(window_shapes(synthetic, spread), library, device=device),
+        nearest_distances(library, library, apart=(starts, starts, real.shape[1]), device=device),
     )
 
 
-def novelty_ratio(distances: np.ndarray, real_distances: np.ndarray) -> float:
-    """Return the ratio of the median distances, or NaN if the real one is no yardstick."""
-    real_distances = real_distances[np.isfinite(real_distances)]
-    distances = distances[np.isfinite(distances)]
-    # Shapes have unit length, so anything this small is rounding.
-    if min(len(distances), len(real_distances)) == 0 or np.median(real_distances) < 1e-4:
-        return float("nan")
-    return float(np.median(distances) / np.median(real_distances))
-
-
-def window_shapes(windows: np.ndarray, real: np.ndarray) -> np.ndarray:
-    """Return first differences over their real spread per component, as unit-length rows."""
-    spread = np.diff(real, axis=1).std(axis=(0, 1), dtype=np.float64).astype(np.float32)
-    shapes = (np.diff(windows, axis=1) / np.where(spread > 0, spread, 1)).reshape(len(windows), -1)
-    norms = np.linalg.norm(shapes, axis=1, keepdims=True)
-    return shapes / np.where(norms > 0, norms, 1)
-
-
-def nearest_distances(
-    queries: np.ndarray,
-    library: np.ndarray,
-    *,
-    apart: tuple[np.ndarray, np.ndarray, int] | None = None,
-    device: Device = None,
-) -> np.ndarray:
-    """Return the distance from each row of `queries` to the nearest row of `library`.
-
-    `apart` holds the starts of both and the window length, to leave out overlapping pairs. A query
-    that overlaps the whole library is infinitely far from it.
-    """
-    device = _device(device)
-    rows, known = torch.as_tensor(queries, device=device), torch.as_tensor(library, device=device)
-    squares = known.square().sum(dim=1)
-    if apart is not None:
-        own, others = (torch.tensor(starts, device=device) for starts in apart[:2])
-    found = []
-    size = max(1, 2**22 // len(known))
-    for first in range(0, len(rows), size):
-        part = slice(first, first + size)
-        ranking = torch.addmm(squares, rows[part], known.T, alpha=-2)
-        if apart is not None:
-            start = own[part, None]
-            ranking.masked_fill_((others > start - apart[2]) & (others < start + apart[2]), np.inf)
-        best, nearest = ranking.min(dim=1)
-        # The expanded square ranks well but cancels badly near zero, where copies lie.
-        distances = (rows[part] - known[nearest]).norm(dim=1)
-        found.append(distances.masked_fill(best.isinf(), np.inf))
-    return torch.cat(found).cpu().numpy()
-
-
-def equal_counts(
+def _equal_counts(
     real: np.ndarray, synthetic: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sample the larger array down, in order, so that guessing the majority gains nothing."""
     n = min(len(real), len(synthetic))
     return real[sample_rows(len(real), n, rng)], synthetic[sample_rows(len(synthetic), n, rng)]
-
-
-def sample_rows(n_rows: int, limit: int, rng: np.random.Generator) -> np.ndarray:
-    """Return at most `limit` distinct row numbers, in order."""
-    return np.sort(rng.choice(n_rows, min(n_rows, limit), replace=False))
 
 
 def _scaled(real: np.ndarray, synthetic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -319,34 +244,5 @@ def _scaled(real: np.ndarray, synthetic: np.ndarray) -> tuple[np.ndarray, np.nda
     return unit.scale(real), unit.scale(synthetic)
 
 
-def _device(device: Device) -> torch.device:
-    return torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-
-
-def _time_major(windows: np.ndarray, device: Device) -> Tensor:
-    return torch.as_tensor(windows, device=_device(device)).transpose(0, 1).contiguous()
-
-
-def _gather(windows: Tensor, rows: np.ndarray) -> Tensor:
-    """Pick (time, seed, batch, component) from (time, window, component) by (seed, batch) rows."""
-    index = torch.as_tensor(rows.ravel(), device=windows.device)
-    return windows.index_select(1, index).unflatten(1, rows.shape)
-
-
-def _chunks(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[:, first : first + _CHUNK] for first in range(0, rows.shape[1], _CHUNK)]
-
-
-def _judges(n_seeds: int, n_inputs: int, n_components: int, rng: np.random.Generator) -> StackedGRU:
-    n_seeds = require_integer("n_seeds", n_seeds, 1)
-    return StackedGRU(n_seeds, n_inputs, max(1, n_components // 2), rng)
-
-
-@torch.enable_grad()
-def _train(judges: StackedGRU, loss: Callable[[], Tensor], n_steps: int) -> None:
-    """Adam works weight by weight, so a summed loss trains each judge as if it were alone."""
-    optimizer = torch.optim.Adam(judges.parameters(), lr=1e-3, fused=True)
-    for _ in range(require_integer("n_steps", n_steps, 1)):
-        optimizer.zero_grad()
-        loss().backward()
-        optimizer.step()
+def _width(windows: np.ndarray) -> int:
+    return max(1, windows.shape[2] // 2)

@@ -20,8 +20,8 @@ class UnitRange(NamedTuple):
         # A constant has no range, so departures from it are measured against its size.
         return cls(low, np.where(span > 0, span, np.where(low != 0, np.abs(low), 1.0)))
 
-    def scale(self, values: np.ndarray) -> np.ndarray:
-        """Return float32 values, scaled in float64 so that a large offset costs no precision."""
+    def scale(self, values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        """Return `dtype` values, scaled in float64 so that a large offset costs no precision."""
         shifted = values - self.low
         shifted /= self.span
-        return shifted.astype(np.float32)
+        return shifted.astype(dtype, copy=False)

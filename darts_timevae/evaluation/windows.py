@@ -1,0 +1,145 @@
+"""Windows cut from series: where they lie, which of them overlap, and what to do about gaps."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+_MAX_STRIDE = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Windows as positions on one line, along which all series of a side lie end to end.
+
+    Values are gathered only on request, since stride-1 windows repeat each point many times.
+    """
+
+    line: np.ndarray  # (step, component), with gaps interpolated
+    missing: np.ndarray  # (step, component)
+    starts: np.ndarray  # (window,), increasing
+    owners: np.ndarray  # (window,), the series of each
+    length: int
+
+    @classmethod
+    def cut(cls, series: list[np.ndarray], length: int, *, complete: bool = False) -> "Windows":
+        """Find the stride-1 windows that have no gaps.
+
+        If those are a minority and `complete` is not set, find instead the windows in which at
+        least half of every component is observed.
+        """
+        line = np.concatenate(series)
+        missing = np.isnan(line)
+        owners = np.repeat(np.arange(len(series)), [len(values) for values in series])
+        starts = np.arange(max(0, len(line) - length + 1))
+        starts = starts[owners[starts] == owners[starts + length - 1]]
+        if missing.any():
+            seen = np.pad(missing, [(1, 0), (0, 0)]).cumsum(axis=0, dtype=np.int32)
+            gaps = (seen[starts + length] - seen[starts]).max(axis=1)
+            whole, usable = gaps == 0, gaps <= length // 2
+            starts = starts[whole if complete or 2 * whole.sum() >= usable.sum() else usable]
+            line = np.concatenate([interpolate(values[None])[0] for values in series])
+        return cls(line, missing, starts, owners[starts], length)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Windows":
+        return Windows(self.line, self.missing, self.starts[rows], self.owners[rows], self.length)
+
+    def values(self) -> np.ndarray:
+        """Return (window, time, component) values, with gaps interpolated."""
+        return self.line[self.starts[:, None] + np.arange(self.length)]
+
+    def gaps(self) -> np.ndarray:
+        """Return (window, time, component) flags of the values that were missing."""
+        return self.missing[self.starts[:, None] + np.arange(self.length)]
+
+    @property
+    def n_independent(self) -> float:
+        """How many windows without overlap would cover as many points."""
+        return 1 + float(np.minimum(np.diff(self.starts), self.length).sum()) / self.length
+
+    def overlaps(self, others: "Windows") -> np.ndarray:
+        """Flag the windows that share a point with any of `others`, which lie on the same line."""
+        first = np.searchsorted(others.starts, self.starts - self.length, side="right")
+        return first < np.searchsorted(others.starts, self.starts + self.length)
+
+    def with_gaps_of(self, other: "Windows", rng: np.random.Generator) -> np.ndarray:
+        """Return the values after adding, to each window, the gaps of a random `other` window.
+
+        Interpolated stretches are smooth, so a judge could otherwise spot the side with more gaps.
+        """
+        values = self.values()
+        gaps = self.gaps() | other[rng.integers(len(other), size=len(self))].gaps()
+        if not gaps.any():
+            return values
+        filled = interpolate(np.where(gaps, np.nan, values))
+        return np.where(np.isnan(filled), values, filled)
+
+
+def interpolate(values: np.ndarray) -> np.ndarray:
+    """Fill NaNs of (window, time, component) linearly in time, holding the ends level."""
+    missing, length = np.isnan(values), values.shape[1]
+    if not missing.any():
+        return values
+    time = np.arange(length)[:, None]
+    before = np.maximum.accumulate(np.where(missing, -1, time), axis=1)
+    after = np.minimum.accumulate(np.where(missing, length, time)[:, ::-1], axis=1)[:, ::-1]
+    before, after = np.where(before < 0, after, before), np.where(after == length, before, after)
+    left, right = (np.take_along_axis(values, i.clip(0, length - 1), 1) for i in (before, after))
+    share = (time - before) / np.maximum(after - before, 1)
+    return (left + share * (right - left)).astype(values.dtype)
+
+
+def join_overlapping(series: list[np.ndarray]) -> list[np.ndarray]:
+    """Rebuild the series behind sliding windows, which may come in any order.
+
+    Taken for unrelated series, such windows would put the same points on both sides of every
+    split. Anything but windows of one length that mostly continue each other is returned as it is.
+    """
+    length = len(series[0])
+    if len(series) < 2 or any(len(values) != length for values in series):
+        return series
+    bits = np.stack(series).astype(np.float32, copy=False).view(np.uint32)
+    mixers = np.random.default_rng(0).integers(2**63, size=bits.shape[2], dtype=np.uint64)
+    keys = np.einsum("ntd,d->nt", bits, mixers)
+    links = _links(keys)
+    # Stretches of a few repeated values, as in sparse counts, also match by chance.
+    telling = sum(4 * len(np.unique(keys[i, s:])) > length for i, (_, s) in links.items())
+    if 2 * telling < len(series) - 1:
+        return series
+    continued = {j for j, _ in links.values()}
+    joined, used = [], set()
+    # Heads of chains go first. What is left then are loops, which exactly periodic data can form.
+    for i in sorted(range(len(series)), key=continued.__contains__):
+        if i in used:
+            continue
+        used.add(i)
+        pieces = [series[i]]
+        while i in links and links[i][0] not in used:
+            i, stride = links[i]
+            used.add(i)
+            pieces.append(series[i][-stride:])
+        joined.append(np.concatenate(pieces))
+    return joined
+
+
+def _links(keys: np.ndarray) -> dict[int, tuple[int, int]]:
+    """Map each window to the one that continues it, and to the steps by which that is ahead."""
+    n, length = keys.shape
+    links: dict[int, tuple[int, int]] = {}
+    for stride in range(1, min(length // 2, _MAX_STRIDE) + 1):
+        taken = {j for j, _ in links.values()}
+        # Neighbours go first: in a flat stretch many windows fit, but the next one is right.
+        for i in np.flatnonzero((keys[:-1, stride:] == keys[1:, :-stride]).all(axis=1)).tolist():
+            if i not in links and i + 1 not in taken:
+                links[i] = (i + 1, stride)
+                taken.add(i + 1)
+        heads = defaultdict(list)
+        for j in sorted(set(range(n)) - taken):
+            heads[keys[j, :-stride].tobytes()].append(j)
+        for i in sorted(set(range(n)) - links.keys()):
+            if (fitting := heads.get(keys[i, stride:].tobytes())) and fitting[-1] != i:
+                links[i] = (fitting.pop(), stride)
+    return links
