@@ -1,13 +1,14 @@
 """`evaluate`: every score of synthetic series, each beside its value for real against real."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from darts_timevae.data.checks import Seed, as_rng, require_integer
 from darts_timevae.evaluation.findings import NOT_MEASURABLE
-from darts_timevae.evaluation.inputs import Samples, read_inputs, typical_length
+from darts_timevae.evaluation.inputs import Inputs, Samples, read_inputs, typical_length
 from darts_timevae.evaluation.judges import Device
 from darts_timevae.evaluation.pairs import Pair
 from darts_timevae.evaluation.protocol import MIN_LENGTH, MIN_WINDOWS
@@ -17,6 +18,7 @@ from darts_timevae.evaluation.windows import Windows, join_overlapping
 
 _PROTOCOLS = {"default": Scorer, "paper": PaperScorer}
 _WINDOW_LENGTH = 24
+_SHORT_WINDOW = 8
 _FEW_WINDOWS = 20
 # Far enough out for every score to fail, and near enough for float32 to square.
 _FARTHEST = 1e6
@@ -79,17 +81,7 @@ def evaluate(
     max_windows = require_integer("max_windows", max_windows, 4 * MIN_WINDOWS)
     rng = as_rng(random_state)
     inputs = read_inputs(real, synthetic)
-    sides = {
-        name: [
-            inputs.unit.scale(v, float).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
-            for v in side.values
-        ]
-        for name, side in (("real", inputs.real), ("synthetic", inputs.synthetic))
-    }
-    length = window_length or _default_length(list(sides.values()))
-    all_real, all_synthetic = (
-        _cut(name, series, length, complete=protocol == "paper") for name, series in sides.items()
-    )
+    all_real, all_synthetic = _cut(inputs, window_length, complete=protocol == "paper")
     pair = Pair.draw(inputs.components, all_real, all_synthetic, max_windows, rng)
     # An integer is passed on as it is, so that "paper" repeats the benchmark's figures exactly.
     seed = random_state if isinstance(random_state, int) else int(rng.integers(2**31))
@@ -98,7 +90,9 @@ def evaluate(
     with tqdm(names, unit="score", disable=not verbose, leave=False) as bar:
         for name in bar:
             bar.set_description(f"Evaluating {name}")
-            findings[name] = getattr(scorer, name)()
+            finding = getattr(scorer, name)()
+            alone = len(inputs.components) == 1
+            findings[name] = replace(finding, component="") if alone else finding
     notes = _notes(pair) + [
         f"{name} is not measurable: {SCORES[name].obstacle}."
         for name, finding in findings.items()
@@ -114,24 +108,37 @@ def _score_names(scores: Sequence[str] | None) -> list[str]:
     return [name for name in SCORES if name in names]
 
 
-def _default_length(sides: list[list[np.ndarray]]) -> int:
-    """Fit most series of both sides, and leave the real data room for a few separate windows."""
-    lengths = [[len(values) for values in series] for series in sides]
-    room = min(sum(lengths[0]) // 5, sum(lengths[1]) // 2)
-    return max(MIN_LENGTH, min(_WINDOW_LENGTH, room, *map(typical_length, lengths)))
-
-
-def _cut(name: str, series: list[np.ndarray], length: int, *, complete: bool) -> Windows:
-    windows = Windows.cut(join_overlapping(series), length, complete=complete)
+def _cut(inputs: Inputs, window_length: int | None, *, complete: bool) -> list[Windows]:
+    """Cut both sides at `window_length`, or at the longest default that gives enough windows."""
+    sides = [
+        [
+            inputs.unit.scale(values, float).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+            for values in side.values
+        ]
+        for side in (inputs.real, inputs.synthetic)
+    ]
+    lengths = [window_length] if window_length else _default_lengths(*sides)
+    sides = [join_overlapping(series) for series in sides]
     # The real side has to be split in two for the references.
-    needed = MIN_WINDOWS * (2 if name == "real" else 1)
-    if len(windows) < needed:
-        raise ValueError(
-            f"`{name}` has {len(windows)} windows of {length} steps that are "
-            f"{'free of NaN' if complete else 'at least half observed'}, and {needed} are needed. "
-            "Pass more or longer series, or a smaller `window_length`."
-        )
-    return windows
+    needed = 2 * MIN_WINDOWS, MIN_WINDOWS
+    for length in lengths:
+        real, synthetic = (Windows.cut(series, length, complete=complete) for series in sides)
+        if len(real) >= needed[0] and len(synthetic) >= needed[1]:
+            return [real, synthetic]
+    raise ValueError(
+        f"`real` has {len(real)} and `synthetic` {len(synthetic)} windows of {length} steps that "
+        f"are {'free of NaN' if complete else 'at least half observed'}; {needed[0]} and "
+        f"{needed[1]} are needed. Pass more or longer series"
+        f"{', or a smaller `window_length`' if window_length else ''}."
+    )
+
+
+def _default_lengths(real: list[np.ndarray], synthetic: list[np.ndarray]) -> Sequence[int]:
+    """Fit most series of both sides, and leave room for a few windows that do not overlap."""
+    lengths = [[len(values) for values in series] for series in (real, synthetic)]
+    room = max(min(sum(lengths[0]) // 5, sum(lengths[1]) // 2), _SHORT_WINDOW)
+    longest = min(_WINDOW_LENGTH, room, *map(typical_length, lengths))
+    return range(max(longest, MIN_LENGTH), MIN_LENGTH - 1, -1)
 
 
 def _notes(pair: Pair) -> list[str]:

@@ -20,6 +20,7 @@ from darts_timevae.evaluation.pairs import Pair, sample_rows
 _N_QUERIES = 500
 _COPY_NOVELTY = 0.5
 _COPY_DISTANCE = 0.1
+_MIN_STEPS = 6
 _CHUNK_VALUES = 2**22
 
 
@@ -27,7 +28,7 @@ class Neighbours:
     """Distances from a sample of each side to the nearest of all real windows.
 
     Rows are the whole window, then each component alone. A flat window has no shape that could be
-    copied, so its distances are infinite.
+    copied, and shapes of very few steps match by chance, so the distances of both are infinite.
     """
 
     def __init__(self, pair: Pair, rng: np.random.Generator, device: Device) -> None:
@@ -97,5 +98,6 @@ class Neighbours:
                 shapes = window_shapes(known[..., view], spread[view])
                 found = nearest_distances(queries[row], shapes, apart=apart, device=self._device)
                 nearest[row] = np.minimum(nearest[row], found)
-        nearest[np.array([~shapes.any(axis=1) for shapes in queries])] = np.inf
+        telling = [shapes.any(axis=1) & (shapes.shape[1] >= _MIN_STEPS) for shapes in queries]
+        nearest[~np.array(telling)] = np.inf
         return nearest[:, : len(synthetic)], nearest[:, len(synthetic) :]

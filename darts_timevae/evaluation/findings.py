@@ -47,7 +47,7 @@ def overall_verdict(findings: Mapping[str, Finding]) -> tuple[str, str]:
 
     def named(*verdicts: str, leave_out: tuple[str, ...] = ()) -> str:
         return ", ".join(
-            f"{name} ({finding.component})" if finding.component else name
+            f"{name} (component '{finding.component}')" if finding.component else name
             for name, finding in findings.items()
             if finding.verdict in verdicts and name not in leave_out
         )

@@ -60,8 +60,9 @@ def draw_distributions(
             axes.stairs(shares, edges, color=colour, fill=True, alpha=0.2)
             axes.stairs(shares, edges, color=colour)
         axes.xaxis.set_major_locator(MaxNLocator(4))
+    figure.supxlabel("value (the outer bins include the tails)", fontsize="medium")
     figure.supylabel("share of points", fontsize="medium")
-    _finish(figure, "Distribution of values (the outer bins include the tails)")
+    _finish(figure, "Distribution of values")
 
 
 def draw_autocorrelation(

@@ -22,7 +22,7 @@ class Description(NamedTuple):
     obstacle: str = ""
 
 
-_NO_YARDSTICK = "windows are flat, or the real ones all overlap or repeat each other exactly"
+_NO_YARDSTICK = "windows are flat or very short, or the real ones all overlap or repeat exactly"
 
 SCORES = {
     "discriminative": Description("Accuracy above chance of a GRU that tells the two apart."),

@@ -53,7 +53,7 @@ def test_a_fault_in_one_of_many_components_shows_and_is_named(simulate, score, d
     synthetic[..., 13] = damage(synthetic[..., 13], np.random.default_rng(0))
     report = quick(real, synthetic, [score])
     assert report.table.loc[score, ["verdict", "component"]].tolist() == ["different", "13"]
-    assert "(13)" in report.summary
+    assert "component '13'" in report.summary
 
 
 def test_a_minority_of_copies_or_one_copied_component_is_caught(simulate):
@@ -108,6 +108,13 @@ def test_sparse_counts_and_constants_are_not_taken_for_copies():
     assert quick(*counts).verdict == "realistic"
     counts[1, ..., 1] = 8
     assert quick(*counts).table.loc["distribution", "component"] == "1"
+
+
+def test_little_data_gets_shorter_windows_and_a_warning_instead_of_an_accusation(simulate):
+    assert quick(simulate(8, 24, 1, 0), simulate(4, 24, 1, 1)).window_length == 23
+    report = quick(simulate(1, 12, 1, 0), simulate(1, 12, 1, 1))
+    assert set(report.table.loc[COPYING, "verdict"]) == {"not measurable"}
+    assert any("limits are wide" in note for note in report.notes)
 
 
 def test_scores_ignore_units_and_component_order(simulate):
