@@ -1,0 +1,218 @@
+"""What the calendar and future covariates do to a series, beyond the reach of one window.
+
+Seasons longer than the window cannot be read from a window, and neither can the effect of a
+promotion that it does not contain. Both are estimated over whole series and taken out before
+the network sees the data.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from darts_timevae.data.calendar import Calendar, Season
+from darts_timevae.data.panel import Panel, evenly, group_mean
+from darts_timevae.data.seasons import period, season_profiles, shrink_profile
+
+_LAGS = (1, 2, 3)
+
+
+@dataclass
+class Effects:
+    """Pooled effects: shares of the value for `relative` components, and amounts for others."""
+
+    relative: np.ndarray  # (component,)
+    seasons: list[Season]
+    profiles: list[np.ndarray]  # (season, component) each
+    center: np.ndarray  # (future covariate,)
+    scale: np.ndarray
+    feature_mean: np.ndarray  # (feature,)
+    weights: np.ndarray  # (feature, component)
+
+    @classmethod
+    def fit(
+        cls, panel: Panel, calendar: Calendar, slow: list[Season], fast: list[Season], window: int
+    ) -> Self:
+        width = panel.values.shape[1]
+        future = np.zeros((1, 0)) if panel.future is None else panel.future
+        scale = future.std(0)
+        features = future.shape[1] * (2 + len(_LAGS))
+        typical = int(panel.lengths.mean()) * max(width, features)
+        panel = panel.select(evenly(len(panel), max(2_000_000 // typical, 8)))
+
+        def fitted(relative: np.ndarray) -> tuple[Self, np.ndarray]:
+            effects = cls(
+                relative,
+                slow,
+                [np.zeros((count, width)) for count, _ in slow],
+                future.mean(0),
+                np.where(np.ptp(future, axis=0) > 0, scale, 1.0),
+                np.zeros(features),
+                np.zeros((features, width)),
+            )
+            if not slow and not features:
+                return effects, np.zeros(width)
+            if features:
+                effects.feature_mean = effects._features(panel).mean(0)
+            return effects, effects._pool(panel, calendar, fast, window)
+
+        additive, additive_error = fitted(np.zeros(width, bool))
+        positive = np.nanmin(panel.values, axis=0) >= 0
+        if not (additive_error.any() and positive.any()):
+            return additive
+        relative, relative_error = fitted(positive)
+        wins = positive & (relative_error <= 1.01 * additive_error)
+        relative.relative = wins
+        relative.weights = np.where(wins, relative.weights, additive.weights)
+        relative.profiles = [
+            np.where(wins, *pair) for pair in zip(relative.profiles, additive.profiles, strict=True)
+        ]
+        return relative
+
+    def __bool__(self) -> bool:
+        return bool(self.seasons or self.weights.size)
+
+    def pooled(self, panel: Panel, calendar: Calendar) -> list[np.ndarray]:
+        """The (row, component) effect of each slow season, and last that of the covariates."""
+        terms = [
+            profile[calendar.season_index(panel.stamps, season)]
+            for season, profile in zip(self.seasons, self.profiles, strict=True)
+        ]
+        return [*terms, self._features(panel) @ self.weights] if self.weights.size else terms
+
+    def own(
+        self, panel: Panel, calendar: Calendar, fast: list[Season], window: int
+    ) -> list[np.ndarray]:
+        """As `pooled`, but moved toward what each series shows as far as its data can tell."""
+        terms = self.pooled(panel, calendar)
+        for k, season in enumerate(self.seasons):
+            left, reach = self._misfit(panel, calendar, terms, fast, period(season))
+            index = calendar.season_index(panel.stamps, season)
+            power = group_mean(reach**2, panel.owner, len(panel))[0][panel.owner]
+            ratio = _per_run(panel, left * reach / np.maximum(power, 1e-300), index)
+            terms[k] = (
+                terms[k] + season_profiles(panel, ratio, index, season[0])[panel.owner, index]
+            )
+        if self.weights.size:
+            features = self._features(panel)
+            wiggles = _wiggle(panel, calendar, features, fast, window)
+            left, reach = self._misfit(panel, calendar, terms, fast, window)
+            for rows in map(panel.rows, range(len(panel))):
+                terms[-1][rows] += features[rows] @ _regress(wiggles[rows], reach[rows], left[rows])
+        return terms
+
+    def gain_and_shift(self, terms: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return (gain, shift) such that `value = plain value * gain + shift`."""
+        total = np.sum(terms, axis=0) if terms else np.zeros(len(self.relative))
+        gain = np.where(self.relative, np.maximum(1 + total, 0), 1.0)
+        return gain, np.where(self.relative, 0.0, total)
+
+    def remove(self, values: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
+        """Return plain values. They are unknown where a gain near 0 hides them, as on a closed day."""
+        if not terms:
+            return values
+        gain, shift = self.gain_and_shift(terms)
+        return (values - shift) / np.where(gain > 0.1, gain, np.nan)
+
+    def _features(self, panel: Panel) -> np.ndarray:
+        assert panel.future is not None
+        now = (panel.future - self.center) / self.scale
+        lags = [np.nan_to_num(panel.lagged(now, lag)) for lag in _LAGS]
+        # The square of a 0/1 flag is the flag again, which the regression's penalty settles.
+        return np.hstack([now, np.square(now.clip(-3, 3)) / 3, *lags]) - self.feature_mean
+
+    def _misfit(
+        self,
+        panel: Panel,
+        calendar: Calendar,
+        terms: list[np.ndarray],
+        fast: list[Season],
+        width: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What `terms` leave unexplained, and how far a unit of effect moves the value.
+
+        Both are in standard deviations of the series, so that large series do not dominate.
+        """
+        center, scale = panel.center[panel.owner], panel.scale[panel.owner]
+        plain = (self.remove(panel.values, terms) - center) / scale
+        left = _wiggle(panel, calendar, plain, fast, width)
+        base = np.nan_to_num(plain - left) + center / scale
+        gain, shift = self.gain_and_shift(terms)
+        left = np.where(
+            panel.flat[panel.owner], np.nan, (panel.values - shift) / scale - base * gain
+        )
+        reach = np.where(self.relative, base.clip(0), 1 / scale)
+        return left, np.where(np.isnan(left), np.nan, reach)
+
+    def _pool(
+        self, panel: Panel, calendar: Calendar, fast: list[Season], window: int
+    ) -> np.ndarray:
+        """Fit the pooled effects by backfitting, and return the squared error that is left."""
+
+        def misfit(width: int) -> tuple[np.ndarray, np.ndarray]:
+            return self._misfit(panel, calendar, self.pooled(panel, calendar), fast, width)
+
+        if self.weights.size:
+            wiggles = _wiggle(panel, calendar, self._features(panel), fast, window)
+            for _ in range(4):
+                left, reach = misfit(window)
+                left = left + reach * (wiggles @ self.weights)
+                self.weights = _regress(wiggles, reach, left)
+        whole = Panel(panel.values, panel.stamps, panel.bounds[[0, -1]])
+        for k, season in enumerate(self.seasons):
+            index = calendar.season_index(panel.stamps, season)
+            left, reach = misfit(period(season))
+            power = group_mean(reach**2, whole.owner, 1)[0]
+            ratio = _per_run(panel, left * reach / np.maximum(power, 1e-300), index)
+            means, seen = whole.season_means(ratio, index, season[0])
+            variance = group_mean((ratio - means[0, index]) ** 2, whole.owner, 1)[0]
+            variance = 1.5 * variance / np.maximum(seen[0].mean(0) - 1, 0.1)
+            self.profiles[k] = shrink_profile(means[0], variance)
+        return np.nansum(misfit(max([window, *map(period, self.seasons)]))[0] ** 2, axis=0)
+
+    def state(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        return cls(**state | {"seasons": [tuple(season) for season in state["seasons"]]})
+
+
+def _wiggle(
+    panel: Panel, calendar: Calendar, values: np.ndarray, seasons: list[Season], width: int
+) -> np.ndarray:
+    """Take the moving average and the seasons that the network models out of `values`."""
+    values = values - panel.smooth(values, width)
+    for season in seasons:
+        index = calendar.season_index(panel.stamps, season)
+        means, seen = panel.season_means(values, index, season[0])
+        values = values - np.where(seen > 1, means, 0)[panel.owner, index]
+    return values
+
+
+def _per_run(panel: Panel, values: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """Keep one mean for each run of a season, since its steps are not independent evidence."""
+    begins = np.append(True, (np.diff(index) != 0) | (np.diff(panel.owner) != 0))
+    means, seen = group_mean(values, begins.cumsum() - 1, int(begins.sum()))
+    result = np.full(values.shape, np.nan)
+    result[begins] = np.where(seen > 0, means, np.nan)
+    return result
+
+
+def _regress(features: np.ndarray, reach: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Adaptive ridge of each target on `reach * features`: weak evidence ends at no effect."""
+    weights = np.zeros((features.shape[1], targets.shape[1]))
+    for column, target in enumerate(targets.T):
+        known = ~np.isnan(target)
+        x, y = features[known] * reach[known, column, None], target[known]
+        size = np.sqrt(np.mean(reach[known, column] ** 2)) if len(y) > 2 else 0.0
+        if not size or not y.any():
+            continue
+        gram, moment = x.T @ x / size**2, x.T @ y / size
+        penalty = np.ones(len(gram))
+        for _ in range(8):
+            beta = np.linalg.solve(gram + np.diag(penalty), moment)
+            noise = max(y @ y - 2 * beta @ moment + beta @ gram @ beta, 1e-6 * (y @ y)) / len(y)
+            penalty = noise / (beta**2 + 1e-6 * noise) + 1e-6 * len(y)
+        weights[:, column] = beta / size
+    return weights

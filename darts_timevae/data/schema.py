@@ -1,0 +1,255 @@
+"""What a model remembers about the form of its data: series to a panel, and arrays to series."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from darts import TimeSeries
+
+from darts_timevae.data.calendar import Calendar
+from darts_timevae.data.checks import SeriesLike, as_panel, values_by_name
+from darts_timevae.data.panel import Panel
+from darts_timevae.data.statics import Statics
+
+MIN_OBSERVED = 8
+MAX_COMPONENTS = 2_000
+MAX_MAGNITUDE = 1e100
+
+
+@dataclass
+class Schema:
+    components: list[str]
+    past: list[str]
+    future: list[str]
+    dtype: str
+    calendar: Calendar
+    hierarchy: dict[str, list[str]] | None
+    statics: Statics
+
+    @classmethod
+    def fit(
+        cls,
+        series: SeriesLike | np.ndarray,
+        past_covariates: SeriesLike | None,
+        future_covariates: SeriesLike | None,
+    ) -> tuple[Self, Panel, np.ndarray]:
+        """Return the schema, the checked panel, and the static label of each series."""
+        if isinstance(series, np.ndarray):
+            if past_covariates is not None or future_covariates is not None:
+                raise ValueError("Covariates need a time index. Pass `series` as TimeSeries.")
+            schema, panel = cls._fit_array(series)
+            labels = np.zeros(len(panel), np.int64)
+        else:
+            targets = as_panel(series)
+            first = targets[0]
+            past, future = (
+                [] if covariates is None else as_panel(covariates, name)[0].components.tolist()
+                for covariates, name in (
+                    (past_covariates, "past_covariates"),
+                    (future_covariates, "future_covariates"),
+                )
+            )
+            names = first.components.tolist()
+            _require_width(len(names) + len(past) + len(future))
+            dtype = np.result_type(np.float32, *{one.dtype for one in targets}).name
+            index = first.time_index
+            calendar = Calendar(first.freq, index[0], index[-1], index.name)
+            schema = cls(
+                names, past, future, dtype, calendar, first.hierarchy, Statics([], np.ones(0))
+            )
+            panel = schema.encode(targets, past_covariates, future_covariates)
+            schema.statics, labels = Statics.fit(targets, names)
+            start, end = pd.Index([panel.stamps.min(), panel.stamps.max()]).tolist()
+            if calendar.dated:  # Series may differ in their anchor, such as the day of the week.
+                start = calendar.freq.rollforward(start)
+            schema.calendar = replace(calendar, first=start, last=max(start, end))
+        observed = int((~np.isnan(panel.values[:, : len(schema.components)])).any(axis=1).sum())
+        if observed < MIN_OBSERVED:
+            raise ValueError(
+                f"Too little data: `series` has {observed} observed points, and at least "
+                f"{MIN_OBSERVED} are needed. Pass longer or more series."
+            )
+        return schema, panel, labels
+
+    @classmethod
+    def _fit_array(cls, array: np.ndarray) -> tuple[Self, Panel]:
+        if array.ndim != 3 or array.size == 0 or array.dtype.kind not in "fiub":
+            raise ValueError(
+                "An array must hold numbers in the shape (series, time, component), but this one "
+                f"has shape {array.shape} and dtype {array.dtype}. Reshape it, or pass TimeSeries."
+            )
+        count, length, width = array.shape
+        _require_width(width)
+        dtype = "float32" if array.dtype == np.float32 else "float64"
+        statics = Statics([{}], np.array([count]))
+        names = [str(j) for j in range(width)]
+        schema = cls(names, [], [], dtype, Calendar(1, 0, length - 1), None, statics)
+        values = array.reshape(-1, width).astype(np.float64)
+        panel = Panel(values, np.tile(np.arange(length), count), np.arange(count + 1) * length)
+        schema._require_values(panel)
+        return schema, panel
+
+    @property
+    def names(self) -> list[str]:
+        """The columns of a panel: targets, then past covariates."""
+        return self.components + self.past
+
+    def sums(self) -> dict[int, list[int]]:
+        """The hierarchy, as the bottom-level columns under each total."""
+        parents = self.hierarchy or {}
+        totals = {parent for above in parents.values() for parent in above}
+        sums: dict[int, list[int]] = {}
+        for leaf in (name for name in parents if name not in totals):
+            above, pending = set[str](), list(parents[leaf])
+            while pending:
+                if (name := pending.pop()) not in above:
+                    above.add(name)
+                    pending += parents.get(name, [])
+                    sums.setdefault(self.components.index(name), []).append(
+                        self.components.index(leaf)
+                    )
+        return sums
+
+    def encode(
+        self,
+        targets: list[TimeSeries],
+        past_covariates: SeriesLike | None = None,
+        future_covariates: SeriesLike | None = None,
+    ) -> Panel:
+        """Check series against the schema and lay them end to end."""
+        indexes = []
+        for i, one in enumerate(targets):
+            self._require_frequency(one, f"`series[{i}]`")
+            indexes.append(one.time_index)
+        values = np.concatenate(
+            [self.target_values(one, f"`series[{i}]`") for i, one in enumerate(targets)],
+            dtype=np.float64,
+        )
+        past = self._covariates("past_covariates", self.past, past_covariates, indexes)
+        panel = Panel(
+            values if past is None else np.hstack([values, past]),
+            np.concatenate([index.to_numpy() for index in indexes]),
+            np.append(0, np.cumsum([len(index) for index in indexes])),
+            self.encode_future(future_covariates, indexes),
+        )
+        self._require_values(panel)
+        return panel
+
+    def target_values(self, series: TimeSeries, label: str) -> np.ndarray:
+        return values_by_name(series, self.components, label)
+
+    def encode_future(
+        self, future_covariates: SeriesLike | None, indexes: Sequence[pd.Index]
+    ) -> np.ndarray | None:
+        future = self._covariates("future_covariates", self.future, future_covariates, indexes)
+        if future is not None and np.isnan(future).any():
+            row, column = np.argwhere(np.isnan(future))[0]
+            ends = np.cumsum([len(index) for index in indexes])
+            i = int(np.searchsorted(ends, row, "right"))
+            raise ValueError(
+                f"`future_covariates[{i}]` is NaN in component '{self.future[column]}' at "
+                f"{indexes[i][row - ends[i]]}. Conditions must be known: fill it."
+            )
+        return future
+
+    def _covariates(
+        self, name: str, names: list[str], given: SeriesLike | None, indexes: Sequence[pd.Index]
+    ) -> np.ndarray | None:
+        """Cut covariates to the given spans, so that nothing beyond them is ever read."""
+        if given is None and not names:
+            return None
+        if given is None:
+            raise ValueError(f"The model was fitted with `{name}` {names}. Pass them here too.")
+        if not names:
+            raise ValueError(f"The model was fitted without `{name}`. Leave them out, or refit.")
+        covariates = as_panel(given, name)
+        if len(covariates) not in (1, len(indexes)):
+            raise ValueError(
+                f"`{name}` holds {len(covariates)} series for {len(indexes)} targets. "
+                "Pass one for each, or one for all."
+            )
+        blocks = []
+        for i, index in enumerate(indexes):
+            one, label = covariates[i % len(covariates)], f"`{name}[{i % len(covariates)}]`"
+            self._require_frequency(one, label)
+            own = one.time_index
+            start = int(own.searchsorted(index[0]))
+            if start + len(index) > len(own) or own[start] != index[0]:
+                raise ValueError(
+                    f"{label} ({names}) runs from {own[0]} to {own[-1]}, which does not cover "
+                    f"series {i}, from {index[0]} to {index[-1]}. Extend it, or cut the series."
+                )
+            blocks.append(values_by_name(one, names, label)[start : start + len(index)])
+        return np.concatenate(blocks, dtype=np.float64)
+
+    def _require_frequency(self, series: TimeSeries, label: str) -> None:
+        if not self.calendar.accepts(series.freq):
+            expected = getattr(self.calendar.freq, "freqstr", self.calendar.freq)
+            raise ValueError(
+                f"{label} has frequency {series.freq_str}, but the first training series has "
+                f"{expected}. Resample it, or fit one model per frequency."
+            )
+
+    def _require_values(self, panel: Panel) -> None:
+        size = np.fmax.reduceat(np.abs(panel.values), panel.bounds[:-1])
+        for i, j in np.argwhere(~(size < MAX_MAGNITUDE))[:1]:
+            name = "series" if j < len(self.components) else "past_covariates"
+            fault = (
+                "all NaN in component '{}'. Leave the series or the component out"
+                if np.isnan(size[i, j])
+                else "infinite or beyond 1e100 in component '{}'. Replace such values with NaN"
+            )
+            raise ValueError(f"`{name}[{i}]` is {fault.format(self.names[j])}.")
+
+    def like(
+        self,
+        template: TimeSeries,
+        values: np.ndarray,
+        metadata: dict[str, Any] | None = None,
+        index: pd.Index | None = None,
+    ) -> TimeSeries:
+        """Dress (time, panel column[, sample]) `values` as the target series `template`."""
+        return _dress(template, self.components, values, metadata, index)
+
+    def past_like(self, template: TimeSeries, values: np.ndarray, index: pd.Index) -> TimeSeries:
+        """As `like`, for the past covariates among the panel's columns."""
+        values = values[:, len(self.components) :]
+        return _dress(template, self.past, values, {"synthetic": True}, index)
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"calendar": self.calendar.state(), "statics": vars(self.statics)}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        calendar, statics = Calendar.restore(state["calendar"]), Statics(**state["statics"])
+        return cls(**state | {"calendar": calendar, "statics": statics})
+
+
+def _dress(
+    template: TimeSeries,
+    names: list[str],
+    values: np.ndarray,
+    metadata: dict[str, Any] | None,
+    index: pd.Index | None,
+) -> TimeSeries:
+    order = [names.index(name) for name in template.components] if len(names) > 1 else [0]
+    statics = template.static_covariates
+    return TimeSeries(
+        template.time_index if index is None else index,
+        values[:, order].astype(template.dtype, copy=False),
+        components=template.components,
+        static_covariates=None if statics is None else statics.copy(),
+        hierarchy=template.hierarchy,
+        metadata={**(template.metadata or {}), **(metadata or {})} or None,
+        copy=False,
+    )
+
+
+def _require_width(count: int) -> None:
+    if count > MAX_COMPONENTS:
+        raise ValueError(
+            f"The data has {count:,} components, above the limit of {MAX_COMPONENTS:,}. If they "
+            "are separate series, pass them as a list."
+        )

@@ -1,0 +1,6 @@
+"""Generative models, which hold all fitted state."""
+
+from darts_timevae.models.base import GenerativeModel
+from darts_timevae.models.timevae import TimeVAE
+
+__all__ = ["GenerativeModel", "TimeVAE"]

@@ -1,0 +1,318 @@
+"""What all generators share: options, seeding, `fit`, `generate`, `save` and `load`."""
+
+import copy
+import inspect
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from darts import TimeSeries
+from darts.utils.serialization import add_safe_globals
+
+from darts_timevae import storage
+from darts_timevae.data.checks import Seed, SeriesLike, as_rng, require_integer, require_number
+from darts_timevae.data.orders import Order, place_order
+from darts_timevae.data.panel import Panel
+from darts_timevae.data.schema import Schema
+from darts_timevae.data.statics import StaticRequest
+
+MAX_WINDOW = 20_000
+
+
+class GenerativeModel(ABC):
+    """The base of `TimeVAE` and of the baselines.
+
+    Attributes
+    ----------
+    metadata
+        JSON values of the caller's own, which `save` and `load` keep.
+    losses
+        The training loss at each step of the last `fit`. It is not saved.
+    """
+
+    supports_twins = False
+    supports_conditions = False
+
+    def __init_subclass__(cls) -> None:
+        add_safe_globals([cls])
+
+    def __init__(
+        self,
+        *,
+        window_length: int | None,
+        max_steps: int | None,
+        random_state: Seed,
+        pl_trainer_kwargs: dict[str, Any] | None,
+        **options: Any,
+    ) -> None:
+        if window_length is not None:
+            window_length = require_integer("window_length", window_length, 1, MAX_WINDOW)
+        if max_steps is not None:
+            max_steps = require_integer("max_steps", max_steps, 1)
+        if isinstance(random_state, np.random.RandomState):
+            random_state = int(random_state.randint(2**31))
+        self._rng = as_rng(random_state)
+        self.random_state = random_state
+        self.window_length, self.max_steps = window_length, max_steps
+        self.pl_trainer_kwargs = dict(pl_trainer_kwargs or {})
+        self.model_params: dict[str, Any] = {
+            "window_length": window_length,
+            "max_steps": max_steps,
+            "random_state": random_state,
+            "pl_trainer_kwargs": pl_trainer_kwargs,
+            **options,
+        }
+        self.metadata: dict[str, Any] = {}
+        self.losses: list[float] = []
+        self._schema: Schema | None = None
+
+    @property
+    def is_fitted(self) -> bool:
+        return self._schema is not None
+
+    @property
+    def schema(self) -> Schema:
+        """The components, frequency and static covariates that `fit` saw."""
+        if self._schema is None:
+            raise ValueError(f"This {type(self).__name__} is not fitted. Call `fit` first.")
+        return self._schema
+
+    def untrained_model(self, **overrides: Any) -> Self:
+        """Return a new, unfitted model with the same options, except for `overrides`."""
+        return type(self)(**copy.deepcopy(self.model_params) | overrides)
+
+    def fit(
+        self,
+        series: SeriesLike | np.ndarray,
+        past_covariates: SeriesLike | None = None,
+        future_covariates: SeriesLike | None = None,
+        verbose: bool | None = None,
+    ) -> Self:
+        """Train from scratch. If training fails or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        series
+            One series, a sequence of them, or a (series, time, component) array. Series may
+            differ in length and size, and NaN marks a missing value.
+        past_covariates
+            Learned and generated jointly with `series`. Only the span of `series` is read.
+        future_covariates
+            Conditions, whose effect is learned. They are never altered.
+        verbose
+            Whether to show a progress bar. By default, terminals and notebooks get one.
+        """
+        if not self.supports_conditions and (past_covariates or future_covariates):
+            raise ValueError(
+                f"{self._title()} takes no covariates. Leave them out, or use TimeVAE()."
+            )
+        schema, panel, labels = Schema.fit(series, past_covariates, future_covariates)
+        fresh = type(self)(**self.model_params)
+        fresh._schema, fresh.metadata = schema, self.metadata
+        if isinstance(series, np.ndarray) and fresh.window_length is None:
+            fresh.window_length = min(series.shape[1], MAX_WINDOW)
+        fresh._fit(panel, labels, fresh._rng, verbose)
+        self.__dict__ = fresh.__dict__
+        return self
+
+    def generate(
+        self,
+        series: SeriesLike | None = None,
+        n_series: int = 1,
+        *,
+        length: int | None = None,
+        start: Any = None,
+        past_covariates: SeriesLike | None = None,
+        future_covariates: SeriesLike | None = None,
+        static_covariates: StaticRequest | None = None,
+        noise: bool = True,
+        variation: float = 0.0,
+        random_state: Seed = None,
+        as_array: bool = False,
+    ) -> Any:
+        """Generate new series or, if `series` is given, twins of it.
+
+        Parameters
+        ----------
+        series
+            Series to make twins of. A twin has its source's index, components, dtype and static
+            covariates. It resembles its source by design, so it is not anonymous.
+        n_series
+            The number of new series, or of twins for each given series.
+        length, start
+            For new series. By default they are one window long and each starts at a random
+            date of the training span. With `future_covariates`, they take the span of those.
+        past_covariates, future_covariates
+            The covariates, if `fit` had them. New series need the future covariates only.
+        static_covariates
+            For new series: the values to generate for, such as ``{"kind": "a"}``. By default
+            each series carries a label that fits it.
+        noise
+            False gives the decoder's mean, which is the paper's denoised sample.
+        variation
+            How far level, trend and seasonal amplitude are widened. `augment` uses 1.
+        random_state
+            Repeats a result exactly. Without it, each call advances the model's own stream.
+        as_array
+            Whether to return one (series, time, component) array.
+
+        Returns
+        -------
+        list[TimeSeries] | numpy.ndarray
+            Series in the original units, with ``metadata["synthetic"]`` set. Twins come in the
+            order of their sources, whose position is in ``metadata["source"]``.
+        """
+        if isinstance(series, int | np.integer):
+            raise TypeError(f"The first argument is `series`. Write `generate(n_series={series})`.")
+        n_series = require_integer("n_series", n_series, 1)
+        if series is not None:
+            if any(option is not None for option in (length, start, static_covariates)):
+                raise ValueError(
+                    "Twins take their `length`, `start` and `static_covariates` from `series`. "
+                    "Leave those out, or leave out `series` to get new series."
+                )
+            if as_array and not isinstance(series, TimeSeries) and len(set(map(len, series))) > 1:
+                raise ValueError("`as_array` needs series of equal length. Leave it out.")
+            twins, _ = self.twins(
+                series, n_series, past_covariates, future_covariates,
+                noise=noise, variation=variation, random_state=random_state,
+            )  # fmt: skip
+            if not as_array:
+                return twins
+            return np.stack([self.schema.target_values(twin, "twin") for twin in twins])
+        if past_covariates is not None:
+            raise ValueError("New series read no `past_covariates`. Pass `series` too, for twins.")
+        rng, window = self._stream(random_state), self._window()
+        order = place_order(
+            self.schema, n_series, window, length, start, future_covariates, static_covariates, rng
+        )
+        values, labels = self._sample(order, noise, require_number("variation", variation), rng)
+        values = values[..., : len(self.schema.components)]
+        values = np.ascontiguousarray(values, dtype=self.schema.dtype)
+        return values if as_array else order.deliver(values, labels)
+
+    def generate_batches(
+        self, n_series: int, batch_size: int = 1000, *, random_state: Seed = None, **options: Any
+    ) -> Iterator[Any]:
+        """Yield `n_series` new series in batches, for output that does not fit in memory.
+
+        `options` are those of `generate`.
+        """
+        require_integer("n_series", n_series, 1)
+        require_integer("batch_size", batch_size, 1)
+        rng = self._stream(random_state)
+        for done in range(0, n_series, batch_size):
+            count, seed = min(batch_size, n_series - done), int(rng.integers(2**63))
+            yield self.generate(n_series=count, random_state=seed, **options)
+
+    def twins(
+        self,
+        series: SeriesLike,
+        n_series: int | Sequence[int] = 1,
+        past_covariates: SeriesLike | None = None,
+        future_covariates: SeriesLike | None = None,
+        *,
+        noise: bool = True,
+        variation: float = 0.0,
+        random_state: Seed = None,
+    ) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
+        """Return twins of `series` and of its past covariates, where the model supports them."""
+        raise ValueError(
+            f"{self._title()} makes no twins. Call `generate` without `series`, or use TimeVAE()."
+        )
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write one safetensors file, which holds no pickle and no training series."""
+        self.schema  # noqa: B018  # An unfitted model raises here.
+        data = self._to_bytes()
+        with storage.atomic_path(path) as draft:
+            draft.write_bytes(data)
+
+    @classmethod
+    def load(cls, path: storage.PathLike) -> Self:
+        """Open a file written by `save`. No code in it is run."""
+        model = cls.__new__(cls)
+        model._from_bytes(Path(path).read_bytes(), str(path))
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Darts' safe loader takes bytes and plain values, but no tensors.
+        return {"file": self._to_bytes(), "trainer": self.model_params["pl_trainer_kwargs"]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._from_bytes(state["file"], "The pickled generator", state["trainer"])
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        shown = {k: v for k, v in self.model_params.items() if v != defaults[k].default}
+        options = (shown | self._picked() if self.is_fitted else shown).items()
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in options)})"
+
+    def _title(self) -> str:
+        return type(self).__name__
+
+    def _picked(self) -> dict[str, Any]:
+        """The options that `fit` settled."""
+        return {"window_length": self.window_length, "max_steps": self.max_steps}
+
+    def _window(self) -> int:
+        assert self.schema and self.window_length is not None
+        return self.window_length
+
+    def _stream(self, random_state: Seed) -> np.random.Generator:
+        return self._rng if random_state is None else as_rng(random_state)
+
+    def _to_bytes(self) -> bytes:
+        # Trainer options describe a machine, and the file must open on any other.
+        state = {
+            "class": type(self).__name__,
+            "options": self.model_params | {"pl_trainer_kwargs": None},
+            "metadata": json.dumps(self.metadata),
+        }
+        if self.is_fitted:
+            state |= {
+                "stream": self._rng.bit_generator.state,
+                "picked": self._picked(),
+                "schema": self.schema.state(),
+                "model": self._state(),
+            }
+        return storage.to_bytes(state)
+
+    def _from_bytes(self, data: bytes, source: str, trainer: dict[str, Any] | None = None) -> None:
+        state = storage.from_bytes(data, source)
+        if (kind := state.get("class")) != type(self).__name__:
+            raise ValueError(f"{source} holds a {kind}. Open it with `{kind}.load`.")
+        try:
+            type(self).__init__(self, **state["options"] | {"pl_trainer_kwargs": trainer})
+            self.metadata = json.loads(state["metadata"])
+            if "model" in state:
+                self._rng.bit_generator.state = state["stream"]
+                self._schema = Schema.restore(state["schema"])
+                for name in self._picked():
+                    setattr(self, name, state["picked"][name])
+                self._restore(state["model"])
+        except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise ValueError(f"{source} does not describe a valid model: {error}") from error
+
+    @abstractmethod
+    def _fit(
+        self, panel: Panel, labels: np.ndarray, rng: np.random.Generator, verbose: bool | None
+    ) -> None:
+        """Train a new instance, and settle `window_length` and `max_steps`."""
+
+    @abstractmethod
+    def _sample(
+        self, order: Order, noise: bool, variation: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return (series, time, panel column) values, and the static label of each series."""
+
+    @abstractmethod
+    def _state(self) -> dict[str, Any]:
+        """Everything fitted, as nested JSON values and arrays."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Undo `_state`. The options, the picked values and the schema are in place."""

@@ -1,0 +1,132 @@
+"""The fitted pieces of a TimeVAE, and how a panel becomes input for its networks."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from darts_timevae.data.calendar import Calendar, Season
+from darts_timevae.data.effects import Effects
+from darts_timevae.data.panel import Panel
+from darts_timevae.data.rules import Rules
+from darts_timevae.data.seasons import period
+from darts_timevae.nn.prior import Prior
+from darts_timevae.nn.texture import Texture
+from darts_timevae.nn.vae import VAE
+from darts_timevae.nn.windows import Windows
+
+_PUBLISHED_CHANNELS = (50, 100, 200)
+
+
+@dataclass
+class Units:
+    """Sizes of the training data, one per component."""
+
+    center: np.ndarray  # The mean, or the minimum in the published recipe
+    scale: np.ndarray  # The standard deviation, or the range in the published recipe
+    low: np.ndarray
+    high: np.ndarray
+    floor: np.ndarray  # The least spread of a window, in standard deviations of its series
+    knee: np.ndarray  # The prior holds asinh(level / knee): levels beyond this on a log scale
+
+
+@dataclass
+class Core:
+    calendar: Calendar
+    window: int
+    latent: int
+    trend_degree: int | None
+    seasons: list[Season]
+    residual: bool
+    published: bool
+    units: Units
+    rules: Rules
+    effects: Effects
+    prior: Prior | None = None
+    vae: VAE = field(init=False)
+    texture: Texture | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        width = len(self.units.center)
+        self.vae = VAE(
+            length=self.window,
+            width=width,
+            latent=self.latent,
+            channels=_PUBLISHED_CHANNELS if self.published else _channels(self.window, width),
+            trend_degree=self.trend_degree,
+            seasons=self.fast,
+            residual=self.residual,
+            published=self.published,
+        )
+        noisy = len(self.rules.free) and not self.published
+        self.texture = Texture(len(self.rules.free), self.vae.counts) if noisy else None
+
+    @cached_property
+    def fast(self) -> list[Season]:
+        """The seasons that the network models. `effects` has the others."""
+        return [season for season in self.seasons if season not in self.effects.seasons]
+
+    @property
+    def cycle(self) -> int:
+        return max(map(period, self.fast), default=1)
+
+    def networks(self) -> dict[str, torch.nn.Module]:
+        return {"vae": self.vae} | ({} if self.texture is None else {"texture": self.texture})
+
+    def season_index(self, stamps: np.ndarray) -> np.ndarray:
+        """Return the (row, fast season) indices of `stamps`."""
+        columns = [self.calendar.season_index(stamps, season) for season in self.fast]
+        return np.stack(columns, axis=1) if columns else np.zeros((len(stamps), 0), np.int64)
+
+    def own_effects(self, panel: Panel) -> list[np.ndarray]:
+        return (
+            self.effects.own(panel, self.calendar, self.fast, self.window) if self.effects else []
+        )
+
+    def scaling(self, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+        """The (series, component) center and scale that bring a panel within float32's reach."""
+        if not self.published:
+            return panel.center, panel.scale
+        shape = (len(panel), len(self.units.center))
+        return np.broadcast_to(self.units.center, shape), np.broadcast_to(self.units.scale, shape)
+
+    def windows(self, panel: Panel, values: np.ndarray) -> Windows:
+        """Prepare `values`, which are the panel's own or those with effects taken out."""
+        center, scale = self.scaling(panel)
+        return Windows(
+            tensor((values - center[panel.owner]) / scale[panel.owner]),
+            torch.from_numpy(self.season_index(panel.stamps)),
+            torch.from_numpy(panel.bounds),
+            self.window,
+            None if self.published else tensor(self.units.floor),
+        )
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "units": vars(self.units),
+            "rules": self.rules.state(),
+            "effects": self.effects.state(),
+            "prior": None if self.prior is None else self.prior.state(),
+            "weights": {name: weights_of(network) for name, network in self.networks().items()},
+        }
+
+
+def tensor(values: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(np.ascontiguousarray(values, dtype=np.float32))
+
+
+def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:
+    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+
+
+def load_weights(network: torch.nn.Module, weights: dict[str, np.ndarray]) -> None:
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+
+def _channels(window: int, width: int) -> list[int]:
+    """Halve the window until a few steps are left, so that dense layers do not grow with it."""
+    depth = max(int(np.ceil(np.log2(window / 12))), 2)
+    first = 16 if width <= 2 else 32 if width <= 12 else 64
+    return [min(first * 2**k, 2 * first) for k in range(depth)]

@@ -1,0 +1,193 @@
+"""Fitting a TimeVAE: the statistics of the data, then the networks, then the prior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from darts_timevae.data.panel import Panel, evenly
+from darts_timevae.models.core import Core, Units, tensor
+from darts_timevae.models.objective import Elbo, NoiseLoss
+from darts_timevae.nn.layers import initialise
+from darts_timevae.nn.prior import Prior
+from darts_timevae.nn.windows import Windows
+from darts_timevae.training.descent import Descent
+
+_PRIOR_WINDOWS = 16_000
+_CHUNK = 400_000  # Values per call of a network outside training
+
+
+@dataclass
+class Budget:
+    steps: int
+    steps_per_epoch: int
+    batch_size: int
+    learning_rate: float
+
+
+def default_budget(panel: Panel, window: int, published: bool, batch_size: int | None) -> Budget:
+    count = int((panel.lengths - window + 1).clip(1).sum())
+    if published:
+        batch_size = batch_size or 16
+        per_epoch = -(-count // batch_size)
+        return Budget(1000 * per_epoch, per_epoch, batch_size, 1e-3)
+    batch_size = batch_size or int(np.clip(16_384 // window, 8, 64))
+    # More data takes more steps to learn, and little data is memorised if given as many.
+    steps = np.clip(300 * (panel.values.size / 600) ** 0.27, 200, 1500)
+    return Budget(int(round(steps, -1)), -(-count // batch_size), batch_size, 8e-3)
+
+
+def measure_units(panel: Panel, published: bool) -> Units:
+    low, high = np.nanmin(panel.values, axis=0), np.nanmax(panel.values, axis=0)
+    center = low if published else np.nanmean(panel.values, axis=0)
+    scale = high - low if published else np.nanstd(panel.values, axis=0)
+    scale = np.where(high > low, scale, panel.scale.max(0))
+    return Units(center, scale, low, high, np.full(len(low), 1e-5), np.ones(len(low)))
+
+
+def window_ends(panel: Panel, values: np.ndarray, window: int) -> np.ndarray:
+    """The last rows of all windows that hold an observation. A short series has one, padded."""
+    rows = np.arange(len(values))
+    start, stop = panel.bounds[panel.owner], panel.bounds[panel.owner + 1]
+    ends = rows[(rows - start >= window - 1) | (rows == stop - 1)]
+    seen = np.append(0, (~np.isnan(values)).any(axis=1).cumsum())
+    return ends[seen[ends + 1] > seen[np.maximum(ends + 1 - window, start[ends])]]
+
+
+def chunks(count: int, size_of_one: int) -> list[slice]:
+    size = max(_CHUNK // size_of_one, 1)
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def fit_core(
+    core: Core,
+    panel: Panel,
+    labels: np.ndarray,
+    classes: np.ndarray,
+    budget: Budget,
+    weight: float,
+    rng: np.random.Generator,
+    train: Callable[[Descent], list[float]],
+) -> list[float]:
+    """Fit the networks and the prior in place, and return the training losses."""
+    terms = core.own_effects(panel)
+    plain = core.effects.remove(panel.values, terms)
+    windows, ends = core.windows(panel, plain), window_ends(panel, plain, core.window)
+    for network in core.networks().values():
+        initialise(network, int(rng.integers(2**63)))
+    noise = None
+    if not core.published:
+        core.units.floor = _spread_floor(core, windows, ends)
+        windows.floor = tensor(core.units.floor)
+    if core.texture is not None:
+        rows = int(np.clip(7168 // len(core.rules.free), 32, 512))
+        noise = NoiseLoss(core, panel, terms, rows)
+    del terms, plain
+    objective = Elbo(core, windows, ends, noise, budget.batch_size, weight)
+    plan = Descent(
+        objective,
+        steps=budget.steps,
+        learning_rate=budget.learning_rate,
+        anneal=not core.published,
+        seed=int(rng.integers(2**62)),
+    )
+    losses = train(plan)
+    objective.cpu().float()
+    if not core.published:
+        core.prior = _fit_prior(core, panel, windows, ends, labels, classes, rng)
+    return losses
+
+
+def _spread_floor(core: Core, windows: Windows, ends: np.ndarray) -> np.ndarray:
+    """A spread for constant windows, just under that of the calmest others."""
+    count = np.clip(2_000_000 // (core.window * len(core.units.floor)), 16, 4000)
+    spread = windows(torch.from_numpy(ends[evenly(len(ends), count)])).spread[:, 0].numpy()
+    moving = [column[column > 2e-5] for column in spread.T]
+    return np.array([np.quantile(one, 0.005) / 2 if len(one) else 1e-2 for one in moving])
+
+
+def _fit_prior(
+    core: Core,
+    panel: Panel,
+    windows: Windows,
+    ends: np.ndarray,
+    labels: np.ndarray,
+    classes: np.ndarray,
+    rng: np.random.Generator,
+) -> Prior:
+    width = panel.values.shape[1]
+    most = int(np.clip(20_000_000 // (core.window * width), 500, _PRIOR_WINDOWS))
+    picks = np.sort(rng.choice(len(ends), min(len(ends), most), replace=False))
+    # Every label needs a window, or it could not be asked for.
+    firsts = np.unique(labels[panel.owner[ends]], return_index=True)[1]
+    picked = ends[np.union1d(picks, firsts)]
+    later = picked[evenly(len(picked), most // 4)] + max(core.window // 2, 1)
+    later = later[np.isin(later, ends)]
+    later = later[panel.owner[later] == panel.owner[later - max(core.window // 2, 1)]]
+
+    z, level, spread = _describe(core, panel, windows, np.append(picked, later), rng)
+    core.units.knee = np.array([_knee(*pair) for pair in zip(level.T, spread.T, strict=True)])
+    states = np.hstack([z, np.arcsinh(level / core.units.knee), np.log(spread)])
+    following = np.full((len(picked), states.shape[1]), np.nan)
+    following[np.searchsorted(picked, later - max(core.window // 2, 1))] = states[len(picked) :]
+    series = panel.owner[picked]
+    emphasis = np.repeat([0.5 / core.latent, 1 / width, 0.5 / width], [core.latent, width, width])
+    strata = np.column_stack([classes[labels], _size_classes(panel)])
+    return Prior.fit(
+        states[: len(picked)],
+        following,
+        series=series,
+        labels=labels[series],
+        strata=np.unique(strata, axis=0, return_inverse=True)[1].ravel()[series],
+        emphasis=np.sqrt(emphasis),
+        independent=min((panel.lengths / core.window).clip(1).sum(), len(picked)),
+        rng=rng,
+    )
+
+
+@torch.no_grad()
+def _describe(
+    core: Core, panel: Panel, windows: Windows, ends: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A posterior draw for each window, with its level and spread in the original units."""
+    found = []
+    for chunk in chunks(len(ends), core.window * max(panel.values.shape[1], 8)):
+        window = windows(torch.from_numpy(ends[chunk]))
+        seasons = core.vae.season_maps(window.season)
+        posterior = core.vae.encode(window.values, window.observed, seasons)
+        z = posterior.draw(tensor(rng.standard_normal(posterior.mean.shape)))
+        # A component that a window never shows gets the spread of its whole series.
+        spread = torch.where(window.observed.sum(1) > 1, window.spread[:, 0], 1.0)
+        found.append((z.numpy(), window.level[:, 0].numpy(), spread.numpy()))
+    z, level, spread = (np.concatenate(column) for column in zip(*found, strict=True))
+    owner = panel.owner[ends]
+    return z, panel.center[owner] + panel.scale[owner] * level, panel.scale[owner] * spread
+
+
+def _knee(level: np.ndarray, spread: np.ndarray) -> float:
+    """Where levels turn from a linear to a log scale, chosen to make them most nearly normal."""
+    level, spread = level[:: len(level) // 2000 + 1], spread[:: len(level) // 2000 + 1]
+    low = np.quantile(spread, 0.05)
+    knees = np.geomspace(low, 100 * max(np.abs(level).max(), low), 12)[:, None]
+    deviation = np.arcsinh(level / knees).std(1) + 1e-300
+    return float(knees[np.argmin(np.log(deviation) + np.log(np.hypot(level, knees)).mean(1)), 0])
+
+
+def _size_classes(panel: Panel) -> np.ndarray:
+    """Split series at wide gaps in size or level, where a single Gaussian would fill the gap."""
+    classes = np.zeros(len(panel), np.int64)
+    for column in evenly(panel.values.shape[1], 4):
+        center, scale = panel.center[:, column], panel.scale[:, column]
+        by_level, by_scale = np.argsort(center), np.argsort(scale)
+        reach = np.maximum(scale[by_level][1:], scale[by_level][:-1])
+        level_gap = np.diff(center[by_level])
+        level_cuts = (level_gap > 3 * reach) & (level_gap > 0.3 * np.ptp(center))
+        sizes = np.log(scale[by_scale])
+        scale_cuts = (np.diff(sizes) > 1.5) & (np.diff(sizes) > 0.2 * np.ptp(sizes))
+        for order, cuts in ((by_level, level_cuts), (by_scale, scale_cuts)):
+            split = classes * 8
+            split[order] += np.append(0, cuts.cumsum())
+            split = np.unique(split, return_inverse=True)[1]
+            classes = split if split.max() < 8 else classes
+    return classes

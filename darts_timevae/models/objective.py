@@ -1,0 +1,161 @@
+"""One training step of a TimeVAE: the ELBO, and the likelihood of the noise model."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from darts_timevae.data.panel import Panel
+from darts_timevae.models.core import Core, tensor
+from darts_timevae.nn.texture import ATOM, REPEAT, History
+from darts_timevae.nn.vae import published_loss, reconstruction_loss
+from darts_timevae.nn.windows import Window, Windows, take
+from darts_timevae.training.descent import Objective
+
+
+class Elbo(Objective):
+    ends: Tensor
+
+    def __init__(
+        self,
+        core: Core,
+        windows: Windows,
+        ends: np.ndarray,
+        noise: "NoiseLoss | None",
+        batch_size: int,
+        weight: float,
+    ) -> None:
+        super().__init__()
+        self.vae, self.windows, self.noise = core.vae, windows, noise
+        self.batch_size, self.weight, self.latent = batch_size, weight, core.latent
+        self.register_buffer("ends", torch.from_numpy(ends), persistent=False)
+
+    def networks(self) -> list[nn.Module]:
+        return [self.vae] if self.noise is None else [self.vae, self.noise.texture]
+
+    def draw(self, generator: torch.Generator) -> tuple[Tensor, ...]:
+        device, batch = self.ends.device, self.batch_size
+        picks = torch.randint(len(self.ends), (batch,), generator=generator, device=device)
+        noise = torch.randn(batch, self.latent, generator=generator, device=device)
+        extra = () if self.noise is None else self.noise.draw(batch, generator)
+        return self.ends[picks], noise, *extra
+
+    def forward(self, ends: Tensor, noise: Tensor, *extra: Tensor) -> Tensor:
+        window = self.windows(ends)
+        seasons = self.vae.season_maps(window.season)
+        posterior = self.vae.encode(window.values, window.observed, seasons)
+        decoded = self.vae.decode(posterior.draw(noise), seasons)
+        misfit = published_loss if self.vae.published else reconstruction_loss
+        loss = (
+            self.weight * misfit(window.values, window.observed, decoded) + posterior.kl()
+        ).mean()
+        if self.vae.published:
+            return loss
+        loss = loss / window.values[0].numel()
+        if self.noise is None:
+            return loss
+        return loss + self.noise(window, self.windows.owner(ends), decoded.total().detach(), *extra)
+
+
+class NoiseLoss(nn.Module):
+    """Scores the noise model on random steps of a batch, against the values as they were given."""
+
+    raw: Tensor
+    choice: Tensor
+    effect: Tensor | None
+    sizes: Tensor
+    free: Tensor
+    lags: Tensor
+    steps: Tensor
+
+    def __init__(self, core: Core, panel: Panel, terms: list[np.ndarray], rows: int) -> None:
+        super().__init__()
+        assert core.texture is not None
+        self.texture, self.rows = core.texture, rows
+        rules, units, free = core.rules, core.units, core.rules.free
+        center, scale = panel.center, panel.scale
+        choice = np.full(panel.values.shape, REPEAT + 1, np.uint8)
+        same = panel.values == panel.lagged(panel.values, 1)
+        choice[same] = REPEAT
+        choice[panel.values == rules.atom] = ATOM
+        rates = np.stack([(choice == kind).mean(0) for kind in (ATOM, REPEAT)], axis=1)
+        self.texture.start_from(tensor(rates[free]))
+        effect = None
+        if terms:
+            gain, shift = core.effects.gain_and_shift(terms)
+            shift = (shift + (gain - 1) * center[panel.owner]) / scale[panel.owner]
+            effect = tensor(np.stack([gain, shift], axis=1)[..., free])
+        sizes = [
+            (center - units.center) / units.scale,
+            scale / units.scale,
+            (edges(core) - center) / scale,
+            rules.step / scale,
+        ]
+        buffers = {
+            "raw": tensor(panel.standardised()[:, free]),
+            "choice": torch.from_numpy(np.ascontiguousarray(choice[:, free])),
+            "effect": effect,
+            "sizes": tensor(np.stack(sizes, axis=1)[..., free].clip(-1e6, 1e6)),
+            "free": torch.from_numpy(free),
+            "lags": torch.arange(4)[:, None],
+            "steps": torch.arange(core.window),
+        }
+        for name, buffer in buffers.items():
+            self.register_buffer(name, buffer, persistent=False)
+
+    def draw(self, batch: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        device, cells = self.raw.device, batch * len(self.steps)
+        picks = torch.randint(cells, (self.rows,), generator=generator, device=device)
+        return picks, torch.rand(len(self.free), self.rows, generator=generator, device=device)
+
+    def forward(
+        self, window: Window, owner: Tensor, mean: Tensor, picks: Tensor, jitter: Tensor
+    ) -> Tensor:
+        length = len(self.steps)
+        level, spread, mean = (
+            part.index_select(2, self.free) for part in (window.level, window.spread, mean)
+        )
+        if self.effect is not None:
+            gain, shift = take(self.effect, window.rows).unbind(2)
+            mean = ((mean * spread + level) * gain + shift - level) / spread
+        values = (take(self.raw, window.rows) - level) / spread
+        known = window.inside & ~values.isnan()
+        values = torch.where(known, values, mean).clamp(-50, 50)
+        totals = torch.stack([known.float(), values - mean, values.square() * known])
+        totals = totals.cumsum(2) - totals
+
+        batch, step = picks // length, picks % length
+        cells = batch * length + (step - self.lags).clamp_min(0)
+
+        def at(table: Tensor, where: Tensor) -> Tensor:
+            return take(table.flatten(0, 1), where).transpose(-1, -2).contiguous()
+
+        seen = at(known, cells) & (step >= self.lags)[:, None]
+        means = at(mean, cells)
+        lagged = torch.where(seen, at(values, cells), means)
+        choices = at(take(self.choice, window.rows), cells)
+        choice = torch.where((choices[0] == REPEAT) & ~seen[1], REPEAT + 1, choices[0])
+        count, bias, energy = (at(total, picks) for total in totals)
+        level, spread = at(level, batch), at(spread, batch)
+        offset, ratio, edge, grid = take(self.sizes, owner[batch]).permute(1, 2, 0)
+        past = History(
+            values=lagged[1:],
+            known=seen[1:].float(),
+            repeated=((lagged[1:3] == lagged[2:]) & seen[1:3] & seen[2:]).float(),
+            at_atom=((choices[1] == ATOM) & seen[1]).float(),
+            means=means[:3],
+            bias=bias / count.clamp_min(1),
+            energy=energy / count.clamp_min(1),
+            position=step / length,
+            season=take(window.season.flatten(0, 1), picks),
+            level=offset + level * ratio,
+            log_spread=(spread * ratio).log(),
+            edge=((edge - level) / spread).clamp(-100, 100),
+        )
+        # A value on a grid stands for its whole cell, or the mixture would collapse onto points.
+        value = lagged[0] + (choice > REPEAT) * (jitter - 0.5) * (grid / spread).clamp(max=10)
+        return (self.texture.loss(past, value, choice) * seen[0]).mean()
+
+
+def edges(core: Core) -> np.ndarray:
+    """The value that each component rests on: its atom, or else its least training value."""
+    return np.where(np.isnan(core.rules.atom), core.units.low, core.rules.atom)

@@ -1,0 +1,295 @@
+"""The TimeVAE model that users call."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+from darts import TimeSeries
+
+from darts_timevae.data.calendar import Season
+from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer, require_number
+from darts_timevae.data.effects import Effects
+from darts_timevae.data.orders import Order, require_output
+from darts_timevae.data.panel import Panel
+from darts_timevae.data.rules import Bounds, Rules
+from darts_timevae.data.seasons import find_seasons, period, pick_window
+from darts_timevae.models import fitting
+from darts_timevae.models.base import MAX_WINDOW, GenerativeModel
+from darts_timevae.models.core import Core, Units, load_weights
+from darts_timevae.models.parts import infer
+from darts_timevae.models.sampling import sample
+from darts_timevae.models.twins import make_twins
+from darts_timevae.nn.prior import Prior
+from darts_timevae.training.trainer import step_budget, train
+
+_MAX_WINDOW_VALUES = 1_000_000
+_MAX_DENSE_HEAD = 20_000
+
+
+class TimeVAE(GenerativeModel):
+    """A variational auto-encoder whose decoder sums level, trend, seasons and a residual.
+
+    Every option has a default that works. After `fit`, printing the model shows what it picked.
+
+    Parameters
+    ----------
+    window_length
+        The steps that the network sees at once. By default, three or more seasonal cycles.
+    latent_dim
+        The size of the latent. By default it grows with the number of components.
+    trend_degree
+        The degree of the polynomial trend in a window. 0 is the level alone. With None and
+        ``seasons=None``, the model is the paper's Base TimeVAE.
+    seasons
+        ``"auto"``, None, or a list of (m, d) pairs: m seasons that last d steps each. Weekdays
+        are (7, 1) in daily data and (7, 24) in hourly data.
+    residual
+        Whether the paper's base decoder is added as a residual branch.
+    reconstruction_weight
+        The weight of the reconstruction against the KL divergence.
+    max_steps
+        The number of training steps. By default it grows with the data, from 200 to 1,500.
+    random_state
+        Seeds training, and the stream that `generate` draws from.
+    pl_trainer_kwargs
+        Options for Lightning's `Trainer`. By default, one GPU is used if there is one.
+    bounds
+        (low, high) limits for generated values, or a dict of them by component. Either end may
+        be None. Limits that the data shows, such as never being negative, need not be stated.
+    batch_size, learning_rate
+        Of the optimiser. The defaults suit the recipe and the window.
+    recipe
+        ``"paper"`` turns off all additions to the published model. See `TimeVAE.paper`.
+
+    Examples
+    --------
+    >>> model = TimeVAE(random_state=0).fit(series)  # doctest: +SKIP
+    >>> new = model.generate(n_series=100)  # doctest: +SKIP
+    >>> twins = model.generate(series, n_series=5)  # doctest: +SKIP
+    """
+
+    supports_twins = True
+
+    def __init__(
+        self,
+        window_length: int | None = None,
+        *,
+        latent_dim: int | None = None,
+        trend_degree: int | None = 1,
+        seasons: Literal["auto"] | Sequence[Season] | None = "auto",
+        residual: bool = True,
+        reconstruction_weight: float = 1.0,
+        max_steps: int | None = None,
+        random_state: Seed = None,
+        pl_trainer_kwargs: dict[str, Any] | None = None,
+        bounds: Bounds | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        recipe: Literal["default", "paper"] = "default",
+    ) -> None:
+        def integer(name: str, value: int | None, low: int, high: int) -> int | None:
+            return None if value is None else require_integer(name, value, low, high)
+
+        if recipe not in ("default", "paper"):
+            raise ValueError(f"`recipe` must be 'default' or 'paper', not {recipe!r}.")
+        if not isinstance(residual, bool):
+            raise ValueError(f"`residual` must be True or False, not {residual!r}.")
+        self.latent_dim = integer("latent_dim", latent_dim, 1, 1024)
+        self.trend_degree = integer("trend_degree", trend_degree, 0, 10)
+        self.seasons: Any = _as_seasons(seasons)
+        self.residual, self.recipe, self.bounds = residual, recipe, _as_bounds(bounds)
+        self.reconstruction_weight = require_number(
+            "reconstruction_weight", reconstruction_weight, 1e-6
+        )
+        self.batch_size = integer("batch_size", batch_size, 1, 65_536)
+        self.learning_rate = (
+            None if learning_rate is None else require_number("learning_rate", learning_rate, 1e-12)
+        )
+        if trend_degree is None and self.seasons is None and not residual:
+            raise ValueError(
+                "The decoder has no branch. Set `trend_degree`, `seasons` or `residual=True`."
+            )
+        super().__init__(
+            window_length=window_length,
+            max_steps=max_steps,
+            random_state=random_state,
+            pl_trainer_kwargs=pl_trainer_kwargs,
+            **vars(self),
+        )
+        self.supports_conditions = recipe == "default"
+
+    @classmethod
+    def paper(cls, window_length: int | None = 24, **options: Any) -> Self:
+        """The published recipe, as the official code runs it by default. Takes the same options.
+
+        That is a level plus the base decoder with a dense head, widths 50/100/200, a latent of
+        8, min-max scaling, a reconstruction weight of 3, and Adam at 1e-3 on batches of 16 for
+        1,000 epochs. The prior is a standard normal and samples are decoder means.
+        """
+        recipe = {"latent_dim": 8, "trend_degree": 0, "seasons": None, "reconstruction_weight": 3.0}
+        return cls(window_length, **recipe | options | {"recipe": "paper"})
+
+    def twins(
+        self,
+        series: SeriesLike,
+        n_series: int | Sequence[int] = 1,
+        past_covariates: SeriesLike | None = None,
+        future_covariates: SeriesLike | None = None,
+        *,
+        noise: bool = True,
+        variation: float = 0.0,
+        random_state: Seed = None,
+    ) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
+        """As `generate(series)`, but also return the past covariates that go with each twin.
+
+        `n_series` may hold one count for each series.
+        """
+        schema, core, sources = self.schema, self._core, as_panel(series)
+        counts = list(n_series) if np.ndim(n_series) else [n_series] * len(sources)  # type: ignore[arg-type]
+        if len(counts) != len(sources):
+            raise ValueError(f"`n_series` holds {len(counts)} counts for {len(sources)} series.")
+        counts = [require_integer("n_series", count, 0) for count in counts]
+        variation, rng = require_number("variation", variation), self._stream(random_state)
+        panel = schema.encode(sources, past_covariates, future_covariates)
+        require_output(sum(map(int.__mul__, counts, map(len, sources))) * len(schema.names))
+        wanted = np.flatnonzero(counts)
+        pasts = None if past_covariates is None else as_panel(past_covariates)
+        targets, covariates = [], []
+        if len(wanted):
+            panel = panel.select(wanted)
+            parts, season = infer(core, panel), core.season_index(panel.stamps)
+        for k, i in enumerate(wanted.tolist()):
+            rows, source = panel.rows(k), sources[i]
+            made = make_twins(
+                core,
+                panel.values[rows],
+                parts.of(rows),
+                season[rows],
+                counts[i],
+                noise,
+                variation,
+                rng,
+            )
+            targets += [schema.like(source, one, {"synthetic": True, "source": i}) for one in made]
+            if pasts:
+                index = source.time_index
+                covariates += [schema.past_like(pasts[i % len(pasts)], one, index) for one in made]
+        return targets, covariates if pasts else None
+
+    def _title(self) -> str:
+        return "TimeVAE.paper()" if self.recipe == "paper" else "TimeVAE"
+
+    def _picked(self) -> dict[str, Any]:
+        return super()._picked() | {"seasons": self.seasons, "latent_dim": self.latent_dim}
+
+    def _fit(
+        self, panel: Panel, labels: np.ndarray, rng: np.random.Generator, verbose: bool | None
+    ) -> None:
+        schema, published = self.schema, self.recipe == "paper"
+        calendar, width = schema.calendar, len(schema.names)
+        if self.seasons == "auto":
+            self.seasons = find_seasons(panel, calendar)
+        seasons = self.seasons = self.seasons or []
+        window = self.window_length = self.window_length or pick_window(panel.lengths, seasons)
+        if window * width > (most := _MAX_DENSE_HEAD if published else _MAX_WINDOW_VALUES):
+            raise ValueError(
+                f"A window of {window:,} steps and {width:,} components is above the limit of "
+                f"{most:,} values for {self._title()}. Lower `window_length`."
+            )
+        if self.trend_degree is not None and self.trend_degree >= window:
+            raise ValueError(
+                f"`trend_degree` is {self.trend_degree}, which a window of {window} steps cannot "
+                "show. Lower it, or raise `window_length`."
+            )
+        self.latent_dim = self.latent_dim or int(np.clip(10 + 2 * width, 12, 24))
+        budget = fitting.default_budget(panel, window, published, self.batch_size)
+        budget.learning_rate = self.learning_rate or budget.learning_rate
+        budget.steps = self.max_steps = self.max_steps or step_budget(
+            budget.steps, budget.steps_per_epoch, self.pl_trainer_kwargs
+        )
+        rules = Rules.none(width)
+        if not published:
+            rules = Rules.fit(panel, float(np.finfo(schema.dtype).eps), schema.sums())
+        if self.bounds is not None:
+            rules.restrict(self.bounds, schema.components)
+        slow = [season for season in seasons if period(season) > window and not published]
+        fast = [season for season in seasons if season not in slow]
+        effects = Effects.fit(panel, calendar, slow, fast, window)
+        self._build(fitting.measure_units(panel, published), rules, effects)
+        run = partial(
+            train,
+            steps=budget.steps,
+            steps_per_epoch=budget.steps_per_epoch,
+            trainer_kwargs=self.pl_trainer_kwargs,
+            description=f"TimeVAE (window {window}, seasons {seasons or 'none'})",
+            verbose=verbose,
+        )
+        classes, weight = schema.statics.classes(), self.reconstruction_weight
+        self.losses = fitting.fit_core(self._core, panel, labels, classes, budget, weight, rng, run)
+
+    def _build(self, units: Units, rules: Rules, effects: Effects) -> None:
+        assert self.latent_dim is not None
+        self._core = Core(
+            calendar=self.schema.calendar,
+            window=self._window(),
+            latent=self.latent_dim,
+            trend_degree=self.trend_degree,
+            seasons=self.seasons,
+            residual=self.residual,
+            published=self.recipe == "paper",
+            units=units,
+            rules=rules,
+            effects=effects,
+        )
+
+    def _sample(
+        self, order: Order, noise: bool, variation: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return sample(self._core, order, noise, variation, rng)
+
+    def _state(self) -> dict[str, Any]:
+        return self._core.state()
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.seasons = _as_seasons(self.seasons) or []
+        self._build(
+            Units(**state["units"]), Rules(**state["rules"]), Effects.restore(state["effects"])
+        )
+        self._core.prior = state["prior"] and Prior(**state["prior"])
+        for name, network in self._core.networks().items():
+            load_weights(network, state["weights"][name])
+
+
+def _as_seasons(seasons: Any) -> Literal["auto"] | list[Season] | None:
+    if seasons is None or (isinstance(seasons, str) and seasons == "auto"):
+        return seasons
+    if not isinstance(seasons, list | tuple) or not all(np.shape(pair) == (2,) for pair in seasons):
+        raise ValueError(
+            f"`seasons` must be 'auto', None or a list of (m, d) pairs, not {seasons!r}. "
+            "Months in monthly data are [(12, 1)]."
+        )
+    pairs = [
+        (
+            require_integer("seasons: m", m, 2, MAX_WINDOW),
+            require_integer("seasons: d", d, 1, 10**9),
+        )
+        for m, d in seasons
+    ]
+    return list(dict.fromkeys(pairs)) or None
+
+
+def _as_bounds(bounds: Any) -> Bounds | None:
+    def pair(limits: Any) -> tuple[float | None, float | None]:
+        if np.shape(limits) != (2,):
+            raise ValueError(
+                f"`bounds` must be (low, high) or a dict of such pairs, not {limits!r}."
+            )
+        low, high = (None if limit is None else float(limit) for limit in limits)
+        if not (-np.inf if low is None else low) <= (np.inf if high is None else high):
+            raise ValueError(f"`bounds` of {limits!r} are not in the order (low, high).")
+        return low, high
+
+    if isinstance(bounds, Mapping):
+        return {name: pair(limits) for name, limits in bounds.items()}
+    return None if bounds is None else pair(bounds)

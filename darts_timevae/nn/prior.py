@@ -1,0 +1,175 @@
+"""A learned prior: a Gaussian mixture over the state of a window, and a chain that moves in it.
+
+The state is the latent with the window's level and spread. Posteriors of real windows fill only
+a thin part of the paper's standard normal, so draws from that decode to windows never seen.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg
+
+_RIDGE = 1e-7
+_MOST_PARTS = 96
+_MOST_NUMBERS = 4_000_000
+
+
+@dataclass
+class Prior:
+    center: np.ndarray  # (state,); all else is in units of `scale` around this
+    scale: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    means: np.ndarray  # (part, state)
+    factors: np.ndarray  # (part, state, rank); a part's covariance is factor @ factor.T
+    members: np.ndarray  # (pair, 3): a static label, a part, and how many windows had both
+    identity: np.ndarray  # (state, state) root of the precision of what a series keeps for good
+    memory: np.ndarray  # The same for what it keeps from one window to the next
+
+    @classmethod
+    def fit(
+        cls,
+        states: np.ndarray,
+        following: np.ndarray,
+        *,
+        series: np.ndarray,
+        labels: np.ndarray,
+        strata: np.ndarray,
+        emphasis: np.ndarray,
+        independent: float,
+        rng: np.random.Generator,
+    ) -> Self:
+        """Fit to (window, state) `states`.
+
+        `following` holds the states half a window later, or NaN. No part spans two `strata`.
+        `emphasis` weighs the coordinates in clustering. `independent` counts the windows that
+        do not overlap: with more parts than they support, samples would replay them.
+        """
+        center, scale = states.mean(0), states.std(0)
+        scale = np.where(scale > 0, scale, 1.0)
+        states, following = (states - center) / scale, (following - center) / scale
+        size = states.shape[1]
+        rank = min(size, 256)
+        parts = min(independent / 6, _MOST_PARTS, _MOST_NUMBERS / (size * rank))
+        part = np.zeros(len(states), np.int64)
+        for stratum in np.unique(strata):
+            rows = np.flatnonzero(strata == stratum)
+            count = max(int(parts * len(rows) / len(states)), 1)
+            spread = states[rows].std(0) + _RIDGE
+            points = (states[rows] - states[rows].mean(0)) / spread * emphasis
+            part[rows] = part.max() + 1 + _cluster(points, count, rng)
+        part = np.unique(part, return_inverse=True)[1]
+        groups = [states[part == k] for k in range(part.max() + 1)]
+        pairs, counts = np.unique(np.column_stack([labels, part]), axis=0, return_counts=True)
+        return cls(
+            center,
+            scale,
+            states.min(0),
+            states.max(0),
+            np.stack([group.mean(0) for group in groups]),
+            np.stack([_factor(group, rank) for group in groups]).astype(np.float32),
+            np.column_stack([pairs, counts]),
+            *_persistence(states, following, series),
+        )
+
+    def sample(
+        self, count: int, hops: int, allowed: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw (count, hops, state) chains with their labels, among the `allowed` labels."""
+        members = self.members[allowed[self.members[:, 0]]]
+        label, part, _ = members[
+            rng.choice(len(members), count, p=members[:, 2] / members[:, 2].sum())
+        ].T
+        states = np.empty((count, hops, len(self.center)))
+        noise = rng.standard_normal((count, self.factors.shape[2]))
+        for k in np.unique(part):
+            states[part == k, 0] = self.means[k] + noise[part == k] @ self.factors[k].T
+        if hops > 1:
+            self._walk(states, label, rng)
+        margin = 0.05 * (self.high - self.low)
+        return states.clip(self.low - margin, self.high + margin) * self.scale + self.center, label
+
+    def _walk(self, states: np.ndarray, label: np.ndarray, rng: np.random.Generator) -> None:
+        """Continue each chain by Gibbs sampling: observe the state with noise, then redraw it.
+
+        Such a chain keeps the mixture as its distribution at every hop, so it cannot drift. One
+        further observation, made once, holds it near the series that it began as.
+        """
+        count, hops, size = states.shape
+        precision = self.identity @ self.identity.T + self.memory @ self.memory.T
+        factors = self.factors.astype(np.float64)
+        roots = np.linalg.cholesky(np.eye(factors.shape[2]) + factors.mT @ precision @ factors)
+        posterior = np.linalg.solve(roots, factors.mT).mT
+        pull = self.means @ precision
+        constant = -np.log(roots.diagonal(axis1=1, axis2=2)).sum(1) - (pull * self.means).sum(1) / 2
+        labels, label = np.unique(label, return_inverse=True)
+        weights = np.zeros((len(labels), len(self.means)))
+        members = self.members[np.isin(self.members[:, 0], labels)]
+        weights[np.searchsorted(labels, members[:, 0]), members[:, 1]] = members[:, 2]
+        with np.errstate(divide="ignore"):
+            constant = constant[:, None] + np.log(weights[label].T)
+
+        def observe(root: np.ndarray, state: np.ndarray) -> np.ndarray:
+            return (state @ root + rng.standard_normal((count, size))) @ root.T
+
+        lasting = observe(self.identity, states[:, 0])
+        for hop in range(1, hops):
+            evidence = lasting + observe(self.memory, states[:, hop - 1])
+            shift = (evidence - pull[:, None]) @ posterior
+            score = constant + self.means @ evidence.T + np.square(shift).sum(2) / 2
+            part = np.argmax(score + rng.gumbel(size=score.shape), axis=0)
+            draw = shift[part, np.arange(count)] + rng.standard_normal((count, shift.shape[2]))
+            states[:, hop] = self.means[part] + (posterior[part] @ draw[..., None])[..., 0]
+
+    def state(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+def _cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    if count == 1:
+        return np.zeros(len(points), np.int64)
+    from sklearn.cluster import KMeans
+
+    count = min(count, len(np.unique(points[:, -1] + points[:, 0])))
+    means = KMeans(count, n_init=1, max_iter=20, random_state=int(rng.integers(2**31)))
+    return means.fit_predict(points.astype(np.float32))
+
+
+def _factor(group: np.ndarray, rank: int) -> np.ndarray:
+    size = group.shape[1]
+    covariance = np.cov(group, rowvar=False, bias=True).reshape(size, size)
+    variances, axes = linalg.eigh(covariance, subset_by_index=(size - rank, size - 1))
+    return axes * np.sqrt(variances.clip(0))
+
+
+def _persistence(
+    states: np.ndarray, following: np.ndarray, series: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return `identity` and `memory`, such that chains move as much as real series do."""
+    size = states.shape[1]
+    variances, axes = linalg.eigh(states.T @ states / len(states))
+    whiten = axes / np.sqrt(variances.clip(0) + 1e-6)
+
+    def sharpness(deviations: np.ndarray) -> np.ndarray:
+        """The precision of an observation that leaves as much doubt as `deviations` show."""
+        white = deviations @ whiten
+        # The share of doubt is kept above 0, where few windows span only some directions.
+        share, directions = linalg.eigh(white.T @ white / len(white))
+        return directions * (1 / share.clip(1e-3, 1) - 1) @ directions.T
+
+    def root(precision: np.ndarray) -> np.ndarray:
+        values, directions = linalg.eigh(precision)
+        return whiten @ directions * np.sqrt(values.clip(0))
+
+    paired = ~np.isnan(following[:, 0])
+    if paired.sum() < 2:  # Series of one window say nothing of change: vary a little.
+        return root(9 * np.eye(size)), np.zeros((size, size))
+    series = np.unique(series, return_inverse=True)[1]
+    totals = np.zeros((series.max() + 1, size))
+    np.add.at(totals, series, states)
+    seen = np.bincount(series)[series]
+    within = (states - totals[series] / seen[:, None]) * np.sqrt(seen / (seen - 1).clip(1))[:, None]
+    hop = (following[paired] - states[paired]) / np.sqrt(2)
+    lasting = sharpness(within[seen > 1] if (seen > 1).any() else hop)
+    return root(lasting), root(sharpness(hop) - lasting)

@@ -1,0 +1,170 @@
+"""The noise model: the distribution of each value, given the decoded mean and what came before.
+
+The paper's samples are decoder means, which any classifier tells from real data. Real series
+repeat values, drop to zero, spike, and do so together. So each value is either the component's
+atom, a repeat of the last value, or a draw from a mixture of normals. Components are drawn one
+after another within a step, and each sees those drawn before it.
+
+Tensors here are (component, row), in units of the window's spread around its level.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from darts_timevae.nn.layers import Dense
+
+PARTS = 3
+ATOM, REPEAT = 0, 1  # The first two choices; the mixture's parts follow.
+_HIDDEN = 48
+_FEATURES = 24
+_SIGNALS = 5
+_REGRESSORS = 6
+
+
+class History(NamedTuple):
+    """What is known just before a step. Lagged fields are (lag, component, row)."""
+
+    values: Tensor  # The last 3 values, latest first. The decoded mean stands in for unknown ones.
+    known: Tensor  # 1.0 where those were observed
+    repeated: Tensor  # 1.0 where each of the last 2 equalled the one before it
+    at_atom: Tensor
+    means: Tensor  # The decoded mean now and at the last 2 steps
+    bias: Tensor  # The mean error of the decoder so far in the window
+    energy: Tensor  # The mean square of the values so far
+    position: Tensor  # (row,), from 0 to 1
+    season: Tensor  # (row, seasonality)
+    level: Tensor  # Of the window, against all training data
+    log_spread: Tensor
+    edge: Tensor  # Where the atom or the lower bound lies
+
+
+class Mixture(NamedTuple):
+    logits: Tensor  # (component, 2 + part, row)
+    means: Tensor  # (component, part, row)
+    log_scales: Tensor
+
+
+class Step(NamedTuple):
+    """The share of a prediction that does not depend on the other components of its step."""
+
+    hidden: Tensor  # (component, hidden, row)
+    regressors: Tensor  # (component, regressor, row)
+    cross: Tensor  # (component, row)
+    barred: Tensor  # (component, 2, row), added to the logits of ATOM and REPEAT
+
+
+def _squash(x: Tensor) -> Tensor:
+    """Linear near 0 and logarithmic beyond, like asinh but several times cheaper."""
+    return x.abs().log1p().copysign(x)
+
+
+class Texture(nn.Module):
+    allowed: Tensor
+    earlier: Tensor
+
+    def __init__(self, width: int, season_counts: list[int]) -> None:
+        super().__init__()
+        self.own, self.deep = Dense(_FEATURES, _HIDDEN), Dense(_HIDDEN, _HIDDEN)
+        self.others = Dense(2 * width, _HIDDEN, gain=0.3)
+        self.identity = nn.Parameter(torch.zeros(width, _HIDDEN, 1))
+        self.seasons = nn.ParameterList(torch.zeros(count, _HIDDEN) for count in season_counts)
+        outputs = 2 + PARTS * (2 + _REGRESSORS)
+        self.head = Dense(_HIDDEN, outputs, gain=0.1)
+        self.own_head = nn.Parameter(torch.zeros(width, outputs, _HIDDEN))
+        # The parts start as noise around the mean, a random walk, and small smooth changes.
+        start = torch.zeros(2 + _REGRESSORS, PARTS)
+        start[1] = torch.tensor([-0.3, -1.0, -2.0])
+        start[2] = torch.tensor([0.2, 0.7, 1.0])
+        start[6] = 1.0
+        start = torch.cat([torch.zeros(2), start.flatten()])
+        self.own_bias = nn.Parameter(start.repeat(width, 1)[..., None])
+        self.lagged = nn.Parameter(torch.zeros(width, 2 * width))
+        if width > 1:
+            self.announce = nn.Parameter(torch.zeros(width - 1, _HIDDEN, _SIGNALS))
+            self.current = nn.Parameter(torch.zeros(2, width, width))
+        self.register_buffer("allowed", torch.zeros(width, 2, 1))
+        self.register_buffer("earlier", torch.ones(width, width).tril(-1), persistent=False)
+
+    def start_from(self, rates: Tensor) -> None:
+        """Start at the (component, 2) rates of atoms and repeats, and bar what never occurs."""
+        self.allowed.copy_((rates > 0).float()[..., None])
+        rest = (1 - rates.sum(1, keepdim=True)).clamp_min(1e-3) / PARTS
+        with torch.no_grad():
+            self.own_bias[:, :2, 0] = (rates.clamp_min(1e-4) / rest).log()
+
+    def prepare(self, past: History) -> Step:
+        (last, second, third), (mean, mean_1, mean_2) = past.values, past.means
+        change, change_1 = last - second, second - third
+        error, error_1, move = last - mean_1, second - mean_2, mean - mean_1
+        bend = change - change_1
+        signed = _squash(
+            torch.stack(
+                [4 * change, 4 * change_1, error, error_1, 4 * move, last, mean, past.bias,
+                 past.edge - mean, past.edge - last, past.level, past.energy - 1], dim=1
+            )
+        )  # fmt: skip
+        sizes = (torch.stack([change, change_1, bend], dim=1).abs() + 0.003).log() / 3 + 0.5
+        flags = torch.stack(
+            [*past.known, *past.repeated, past.at_atom, past.log_spread / 2,
+             past.position.expand_as(last), past.position.square().expand_as(last)], dim=1
+        )  # fmt: skip
+        shared = self.others(torch.cat([signed[:, 0], past.at_atom + past.repeated[0]]).T)
+        for k, table in enumerate(self.seasons):
+            shared = shared + functional.embedding(past.season[:, k], table)
+        features = torch.cat([signed, sizes, flags], dim=1)
+        weight = self.own.weight.expand(len(last), -1, -1)
+        hidden = torch.baddbmm(self.identity + (shared + self.own.bias).T, weight, features)
+        regressors = torch.stack([error, error_1, move, change], dim=1)
+        cross = self.lagged @ torch.cat([change, error]).clamp(-4, 4) / len(last) ** 0.5
+        can_repeat = past.known[0] * (1 - past.at_atom)
+        possible = self.allowed * torch.stack([torch.ones_like(last), can_repeat], dim=1)
+        return Step(hidden, regressors, cross, (possible - 1) * 1e4)
+
+    def signals(self, value: Tensor, choice: Tensor, last: Tensor, mean: Tensor) -> Tensor:
+        """What a drawn value tells later components, as (component, signal, row)."""
+        change = (value - last).clamp(-6, 6)
+        flags = [(choice == ATOM).float(), (choice == REPEAT).float()]
+        return torch.stack(
+            [change, (value - mean).clamp(-6, 6), _squash(4 * change).abs(), *flags], 1
+        )
+
+    def predict(
+        self, step: Step, mean: Tensor, heard: Tensor | float, cross: Tensor | float, which: slice
+    ) -> Mixture:
+        """The distribution of the components `which`, given sums over those before them."""
+        hidden = functional.silu(step.hidden[which] + heard)
+        deep = self.deep.weight.expand(len(hidden), -1, -1)
+        hidden = hidden + functional.silu(torch.baddbmm(self.deep.bias[:, None], deep, hidden))
+        head = self.head.weight + self.own_head[which] / 4
+        out = torch.baddbmm(self.own_bias[which] + self.head.bias[:, None], head, hidden)
+        atoms, weights, log_scales, slopes, follow, offsets = out.split(
+            [2, PARTS, PARTS, 4 * PARTS, PARTS, PARTS], dim=1
+        )
+        linear = (slopes.unflatten(1, (4, PARTS)) * step.regressors[which, :, None]).sum(1)
+        means = mean[which, None] + linear + follow * (step.cross[which] + cross)[:, None] + offsets
+        logits = torch.cat([atoms + step.barred[which], weights], dim=1)
+        return Mixture(logits, means, log_scales.clamp(-6, 3))
+
+    def loss(self, past: History, value: Tensor, choice: Tensor) -> Tensor:
+        """The negative log-likelihood of each value. `choice` is ATOM, REPEAT or neither."""
+        heard: Tensor | float = 0.0
+        cross: Tensor | float = 0.0
+        if len(value) > 1:
+            signals = self.signals(value, choice, past.values[0], past.means[0])
+            said = torch.bmm(self.announce, signals[:-1])
+            heard = (self.earlier[:, :-1] @ said.flatten(1)).view(-1, *said.shape[1:])
+            cross = ((self.current * self.earlier) @ signals[:, :2].transpose(0, 1)).sum(0)
+        mixture = self.predict(self.prepare(past), past.means[0], heard, cross, slice(None))
+        log_p = mixture.logits.log_softmax(1)
+        z = (value[:, None] - mixture.means) * (-mixture.log_scales).exp()
+        # Beyond 5 deviations the penalty grows linearly, so that an outlier cannot derail a step.
+        density = (
+            log_p[:, 2:]
+            - mixture.log_scales
+            - functional.huber_loss(z, torch.zeros_like(z), reduction="none", delta=5.0)
+        )
+        exact = torch.where(choice == ATOM, log_p[:, ATOM], log_p[:, REPEAT])
+        return -torch.where(choice > REPEAT, density.logsumexp(1), exact)

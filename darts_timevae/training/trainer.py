@@ -1,0 +1,130 @@
+"""Running a training plan in a Lightning trainer that leaves no trace."""
+
+import signal
+from collections.abc import Mapping
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
+from tqdm.auto import tqdm
+
+from darts_timevae.training.quiet import quiet_lightning
+
+_USE_EPOCHS = {"callbacks", "enable_checkpointing", "logger", "max_epochs", "min_epochs"}
+
+
+class Plan(pl.LightningModule):
+    """A module that draws its own batches. Its `training_step` reports each loss to `record`."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        self.seed = seed
+        self.losses: list[torch.Tensor] = []
+
+    def on_fit_start(self) -> None:
+        # Each process has a stream of its own, so that several devices see different batches.
+        self.generator = torch.Generator(self.device).manual_seed(self.seed + self.global_rank)
+
+    def record(self, loss: torch.Tensor) -> None:
+        self.losses.append(loss.detach().clone())
+        if len(self.losses) % 100 == 0:
+            self._require_finite()
+
+    def on_train_epoch_end(self) -> None:
+        # Logging costs as much as a small step, so it happens once per epoch.
+        recent = torch.stack(self.losses[-int(self.trainer.num_training_batches) :])
+        self.log("train_loss", recent.mean(), sync_dist=True, batch_size=1)
+
+    def on_train_end(self) -> None:
+        self._require_finite()
+
+    def _require_finite(self) -> None:
+        if not all(tensor.isfinite().all() for tensor in [*self.losses[-1:], *self.parameters()]):
+            raise FloatingPointError(
+                f"Training diverged within {len(self.losses)} steps: the loss is not finite. "
+                "Lower `learning_rate` or `reconstruction_weight`."
+            )
+
+
+class _Progress(pl.Callback):
+    def __init__(self, description: str, steps: int, disable: bool | None) -> None:
+        self.description, self.steps, self.disable = description, steps, disable
+
+    def on_train_start(self, trainer: pl.Trainer, plan: pl.LightningModule) -> None:
+        disable = self.disable if trainer.is_global_zero else True
+        self.bar = tqdm(desc=self.description, total=self.steps, unit="step", disable=disable)
+
+    def on_train_batch_end(self, trainer: pl.Trainer, plan: Any, *args: Any) -> None:
+        if self.bar.update():
+            self.bar.set_postfix(loss=float(plan.losses[-1]), refresh=False)
+
+    def on_train_end(self, trainer: pl.Trainer, plan: pl.LightningModule) -> None:
+        self.bar.close()
+
+
+def step_budget(default: int, steps_per_epoch: int, trainer_kwargs: Mapping[str, Any]) -> int:
+    """The number of steps, which limits in `pl_trainer_kwargs` set in place of `default`."""
+    limits = [
+        trainer_kwargs.get("max_steps"),
+        (trainer_kwargs.get("max_epochs") or 0) * steps_per_epoch,
+    ]
+    return min((limit for limit in limits if limit and limit > 0), default=default)
+
+
+def train(
+    plan: Plan,
+    *,
+    steps: int,
+    steps_per_epoch: int,
+    trainer_kwargs: Mapping[str, Any],
+    description: str,
+    verbose: bool | None,
+) -> list[float]:
+    """Train for `steps` batches, and return the loss of each. The plan ends on the CPU."""
+    options = dict(trainer_kwargs)
+    if not _USE_EPOCHS & options.keys():
+        steps_per_epoch = steps  # Nobody is counting epochs, and starting one takes time.
+    bar = options.pop("enable_progress_bar", None)
+    show = bar if verbose is None else verbose
+    callbacks = options.pop("callbacks", None) or []
+    callbacks = list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
+    own_bar = any(isinstance(each, pl.callbacks.ProgressBar) for each in callbacks)
+    if show is not False and not own_bar:
+        callbacks.append(_Progress(description, steps, None if show is None else False))
+    defaults: dict[str, Any] = {
+        "accelerator": "cuda" if torch.cuda.is_available() else "cpu",
+        "devices": 1,
+        "logger": False,
+        "enable_checkpointing": any(isinstance(c, pl.callbacks.Checkpoint) for c in callbacks),
+        "enable_model_summary": False,
+        "enable_progress_bar": own_bar,
+    }
+    if options.get("devices", 1) == 1 and options.get("num_nodes", 1) == 1:
+        defaults["plugins"] = [LightningEnvironment()]  # Else SLURM's variables would apply.
+    limits = {"max_steps": -1, "max_epochs": -(-steps // steps_per_epoch)}
+    try:
+        with quiet_lightning(), torch.inference_mode(False):
+            trainer = pl.Trainer(
+                **defaults | options | limits, callbacks=[*callbacks, _Stop(steps)]
+            )
+            trainer.fit(plan, range(steps_per_epoch))
+    except SIGTERMException:
+        raise SystemExit(128 + signal.SIGTERM) from None  # Lightning would exit with status 0.
+    except SystemExit as exit_:
+        if isinstance(exit_.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
+    return torch.stack(plan.losses).tolist() if plan.losses else []
+
+
+class _Stop(pl.Callback):
+    """Ends training after a number of batches. Lightning's `max_steps` counts optimiser steps."""
+
+    def __init__(self, steps: int) -> None:
+        self.left = steps
+
+    def on_train_batch_end(self, trainer: pl.Trainer, *args: Any) -> None:
+        self.left -= 1
+        trainer.should_stop |= self.left <= 0
