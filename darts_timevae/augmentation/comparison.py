@@ -1,0 +1,208 @@
+"""The result of `compare_augmentation`: errors, intervals, a verdict and a plot."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Verdict = Literal["helped", "no clear effect", "hurt"]
+
+PLAIN = "no augmentation"
+SIMPLE = "random scaling"
+_CONFIDENCE = 0.95
+_ENOUGH_ORIGINS = 4
+_COLOURS = {"helped": "tab:green", "no clear effect": "tab:orange", "hurt": "tab:red"}
+
+
+class Change(NamedTuple):
+    """A relative change in error, such as -0.2 for 20% less, with its interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def verdict(self) -> Verdict:
+        return "helped" if self.high < 0 else "hurt" if self.low > 0 else "no clear effect"
+
+
+def relative_change(
+    new: np.ndarray, old: np.ndarray, overlap: float = 1.0, confidence: float = _CONFIDENCE
+) -> Change:
+    """Compare paired errors of shape (seed, origin, series) by the ratio of their means.
+
+    Errors that share a seed or an origin move together, so counting them all as independent
+    would find effects in noise. Instead each axis adds the variance of its own means, which errs
+    on the wide side. The series are the ones that the user cares about, not a sample, so they
+    count only where origins are too few. The interval is Student's, on the log of the ratio, with
+    Satterthwaite's degrees of freedom. `overlap` is the number of forecasts that cover a step.
+    """
+    if np.array_equal(new, old):
+        return Change(0.0, 0.0, 0.0)
+    if new.mean() == 0 or old.mean() == 0:
+        return Change(-1.0 if new.mean() == 0 else np.inf, -1.0, np.inf)
+    ratio = float(new.mean() / old.mean())
+    sizes = np.array(new.shape) / [1.0, overlap, 1.0]
+    if sizes[1:].max() < 2:  # More seeds say nothing about other data.
+        return Change(ratio - 1, -1.0, np.inf)
+    influence = new / new.mean() - old / old.mean()
+    axes = [axis for axis in range(2 if sizes[1] >= _ENOUGH_ORIGINS else 3) if new.shape[axis] > 1]
+    means = [np.moveaxis(influence, axis, 0).mean(axis=(1, 2)) for axis in axes]
+    variances = np.array([one.var(ddof=1) for one in means]) / np.maximum(sizes[axes], 1)
+    margin = 0.0
+    if (total := variances.sum()) > 0:
+        freedom = 1 / ((variances / total) ** 2 / np.maximum(sizes[axes] - 1, 1)).sum()
+        margin = stats.t.ppf((1 + confidence) / 2, freedom) * np.sqrt(total)
+    return Change(ratio - 1, float(ratio * np.exp(-margin) - 1), float(ratio * np.exp(margin) - 1))
+
+
+class Comparison:
+    """Whether augmentation helped a forecaster. Print it, or call `plot`.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        One row for each method: its mean ``error``, the ``change`` against no augmentation, the
+        95% interval of the change from ``low`` to ``high``, and for augmenters a ``verdict``.
+    best : str
+        The generator with the lowest error. `change`, `interval` and `verdict` are its own.
+    change : float
+        The relative change in error: -0.2 means 20% less.
+    interval : tuple of float
+        The 95% interval of `change`. It is wider when the best of several was picked.
+    verdict : str
+        ``"helped"`` or ``"hurt"`` if the interval excludes 0, else ``"no clear effect"``.
+    beats_naive : bool
+        Whether the augmented model is clearly better than the naive and mean forecasts.
+    notes : list of str
+        What else to know before acting on the verdict.
+    errors : pandas.DataFrame
+        The ``error`` of each ``method``, ``seed``, ``origin`` and ``series``, with the fit's
+        number of ``synthetic`` series and optimiser ``steps``.
+    """
+
+    def __init__(
+        self,
+        errors: pd.DataFrame,
+        *,
+        generators: Sequence[str],
+        references: Sequence[str],
+        metric: str,
+        overlap: float = 1.0,
+    ) -> None:
+        self.errors, self.metric = errors, metric
+        cubes = _cubes(errors)
+        # Bonferroni's correction, since the best of many looks good by chance alone.
+        confidence = 1 - (1 - _CONFIDENCE) / len(generators)
+        changes = {
+            name: relative_change(
+                cube, cubes[PLAIN], overlap, confidence if name in generators else _CONFIDENCE
+            )
+            for name, cube in cubes.items()
+        }
+        self.table = pd.DataFrame(
+            [
+                (
+                    cubes[name].mean(),
+                    *change,
+                    "" if name in (PLAIN, *references) else change.verdict,
+                )
+                for name, change in changes.items()
+            ],
+            index=pd.Index(changes, name="method"),
+            columns=["error", "change", "low", "high", "verdict"],
+        )
+        self.best: str = self.table.loc[list(generators), "error"].idxmin()
+        best = changes[self.best]
+        self.change, self.interval, self.verdict = best.estimate, best[1:], best.verdict
+
+        self.notes = []
+        if not errors.loc[errors["method"] == self.best, "synthetic"].any():
+            self.notes.append(
+                "No synthetic series were added. Set `ratio` to a number to try some."
+            )
+        elif np.isinf(best.high):
+            self.notes.append("There are too few forecasts for an interval. Add origins or series.")
+        rival: str = self.table.loc[list(references), "error"].idxmin()
+        lead = relative_change(cubes[self.best], cubes[rival], overlap, confidence)
+        self.beats_naive = lead.verdict == "helped"
+        if not self.beats_naive:
+            self.notes.append(
+                f"The augmented model does not beat the {rival} forecast by a clear margin: its "
+                f"error is {-lead.estimate:.1%} lower, which could be chance."
+                if lead.estimate < 0
+                else f"The augmented model does not beat the {rival} forecast: its error is "
+                f"{lead.estimate:.1%} higher. Use that forecast, or try another model."
+            )
+        if cubes[SIMPLE].mean() < cubes[self.best].mean():
+            self.notes.append(f"Plain {SIMPLE} had a lower error than {self.best}.")
+
+    @property
+    def headline(self) -> str:
+        """The verdict in one sentence."""
+        action = "had no clear effect" if self.verdict == "no clear effect" else self.verdict
+        return (
+            f"Augmentation with {self.best} {action}: error {self.change:+.1%} "
+            f"({_CONFIDENCE:.0%} interval {_span(*self.interval)})."
+        )
+
+    def __repr__(self) -> str:
+        rows = self.table
+        shown = pd.DataFrame(
+            {
+                self.metric: rows["error"].map("{:.4g}".format),
+                "change": rows["change"].map("{:+.1%}".format),
+                "interval": list(map(_span, rows["low"], rows["high"])),
+                "verdict": rows["verdict"],
+            }
+        ).rename_axis(None)
+        shown.loc[PLAIN, ["change", "interval"]] = ""
+        counts = self.errors[["series", "origin", "seed"]].nunique()
+        basis = "Series: {}, origins: {}, seeds: {}.".format(*counts)
+        return "\n".join([shown.to_string(), "", basis, self.headline, *self.notes])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each method's change in error with its interval, and return the axes."""
+        from matplotlib import pyplot, ticker
+
+        rows = self.table.drop(PLAIN)
+        if ax is None:
+            _, ax = pyplot.subplots(figsize=(8, 1.6 + 0.45 * len(rows)), layout="constrained")
+        # One very poor reference or unbounded interval must not squeeze the rest into a line.
+        values = rows[["change", "low", "high"]].to_numpy()
+        widest = rows.loc[rows["verdict"] != "", "change"].max()
+        left = min(values.min(), 0.0) - 0.05
+        right = min(max(values.max(), 0.0), max(1.0, 1.5 * min(widest, 1e3))) + 0.05
+        for y, row in enumerate(rows.itertuples()):
+            colour, x = _COLOURS.get(row.verdict, "tab:gray"), min(row.change, right)
+            ax.plot([row.low, min(row.high, right)], [y, y], color=colour, linewidth=2)
+            ax.plot(x, y, "o" if x == row.change else ">", color=colour, clip_on=False)
+            ax.annotate(
+                f"{row.change:+.0%}", (x, y), (0, 6), textcoords="offset points", ha="center"
+            )
+        ax.axvline(0, color="black", linewidth=0.8)
+        ax.set_yticks(range(len(rows)), rows.index)
+        ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
+        ax.set(xlim=(left, right), ylim=(len(rows) - 0.5, -0.7))
+        ax.set_xlabel(f"Change in {self.metric} against no augmentation (lower is better)")
+        ax.set_title(self.headline, fontsize="medium", wrap=True)
+        return ax
+
+
+def _cubes(errors: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Arrange each method's errors as (seed, origin, series)."""
+    axes = ["seed", "origin", "series"]
+    shape = tuple(errors[axes].nunique())
+    return {
+        str(name): rows.sort_values(axes)["error"].to_numpy().reshape(shape)
+        for name, rows in errors.groupby("method", sort=False)
+    }
+
+
+def _span(low: float, high: float) -> str:
+    return "unknown" if np.isinf(high) else f"{low:+.1%} to {high:+.1%}"

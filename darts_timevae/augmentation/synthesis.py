@@ -1,0 +1,224 @@
+"""Synthetic training data that matches a real training set."""
+
+import logging
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from darts import TimeSeries
+
+from darts_timevae.augmentation.alignment import for_forecaster, for_generator, on_steps_of
+from darts_timevae.augmentation.ratio import auto_ratio
+from darts_timevae.augmentation.simple import RandomScaling
+from darts_timevae.augmentation.training_set import Entry, TrainingSet, weight_series
+from darts_timevae.data.checks import Seed, SeriesLike, as_rng, require_number, values_by_name
+from darts_timevae.data.schema import MIN_OBSERVED
+from darts_timevae.models import GenerativeModel, TimeVAE
+
+Generator: TypeAlias = GenerativeModel | RandomScaling
+Ratio = float | Literal["auto"]
+
+# About 8 GB as float64, before a forecaster has built its lagged table.
+_MAX_SYNTHETIC_VALUES = 10**9
+
+logger = logging.getLogger(__name__)
+
+
+def augment(
+    series: SeriesLike,
+    past_covariates: SeriesLike | None = None,
+    future_covariates: SeriesLike | None = None,
+    sample_weight: SeriesLike | str | None = None,
+    *,
+    generator: Generator | None = None,
+    ratio: Ratio = "auto",
+    variation: float = 1.0,
+    random_state: Seed = 0,
+    verbose: bool | None = None,
+) -> dict[str, Any]:
+    """Return arguments for a global forecaster's `fit`, with synthetic series added.
+
+    Pass training data only. To backtest, use `AugmentedForecaster`, which augments each fold
+    on its own.
+
+    Parameters
+    ----------
+    series
+        One series or a sequence of them.
+    past_covariates
+        One for each series. Each twin gets a past covariate generated with it.
+    future_covariates
+        One for each series. They are conditions, so twins share those of their source.
+    sample_weight
+        One series of weights for each series, ``"linear"`` or ``"exponential"``. Twins get the
+        weights of their source, and the generator does not see points of weight 0.
+    generator
+        ``TimeVAE()`` by default. An unfitted one is copied, and the copy is fitted on `series`.
+        A fitted one is used as it is, so what it learned elsewhere carries over.
+    ratio
+        Synthetic time points per real one. Twins are whole, so a fraction gives an extra twin to
+        some series. ``"auto"`` adds less as the data grows, down to nothing. 0 trains nothing.
+    variation
+        How far twins stray from their source in level, trend and seasonal amplitude. With 0
+        they differ in noise alone.
+    random_state
+        Seeds the synthetic series, and the generator's training unless it has its own seed.
+    verbose
+        Whether the generator shows its progress.
+
+    Returns
+    -------
+    dict
+        ``"series"`` and whichever of the other three were given. The lists start with the real
+        series, unchanged. With fewer than 8 observed points, they hold nothing else.
+
+    Examples
+    --------
+    >>> model = LinearRegressionModel(lags=24, output_chunk_length=12)
+    >>> model.fit(**augment(train)).predict(12, series=train)
+    """
+    recipe = Recipe.checked(generator, ratio, variation)
+    real = TrainingSet.checked(series, past_covariates, future_covariates, sample_weight)
+    synthetic, _ = synthesize(real, recipe, as_rng(random_state), verbose)
+    return (real if synthetic is None else real.extended(synthetic)).arguments()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Which generator makes the synthetic series, how many, and how varied."""
+
+    generator: Any
+    ratio: Ratio
+    variation: float
+
+    @classmethod
+    def checked(cls, generator: Generator | None, ratio: Ratio, variation: float) -> "Recipe":
+        """Build a recipe from a user's options."""
+        if generator is None:
+            generator = TimeVAE()
+        if isinstance(generator, type) or not hasattr(generator, "supports_twins"):
+            raise TypeError(
+                f"`generator` must be a generative model such as `TimeVAE()`, not {generator!r}."
+            )
+        if not isinstance(ratio, str):
+            ratio = require_number("ratio", ratio)
+        elif ratio != "auto":
+            raise ValueError(f'`ratio` must be "auto" or a number of at least 0, not {ratio!r}.')
+        return cls(generator, ratio, require_number("variation", variation))
+
+
+def synthesize(
+    real: TrainingSet, recipe: Recipe, rng: np.random.Generator, verbose: bool | None = None
+) -> tuple[TrainingSet | None, Generator | None]:
+    """Return synthetic entries for `real` and the fitted generator, or None twice."""
+    if recipe.ratio == 0:
+        return None, None
+    generator, automatic = recipe.generator, recipe.ratio == "auto"
+    _require_use_of_covariates(generator, real.entries[0])
+    pairs = [(entry, for_generator(entry, real.entries[0])) for entry in real.entries]
+    positions = [i for i, (_, view) in enumerate(pairs) if _can_be_twinned(view)]
+    views = TrainingSet([pairs[i][1] for i in positions])
+    n_observed = sum(_observed(one).any(axis=1).sum() for one in views.series)
+    if n_observed < (1 if generator.is_fitted else MIN_OBSERVED):
+        if not automatic:
+            logger.warning(
+                f"No synthetic series were added: there are {n_observed} observed points, and a "
+                f"generator needs {MIN_OBSERVED} to learn from."
+            )
+        return None, None
+
+    ratio = auto_ratio(views.series) if recipe.ratio == "auto" else recipe.ratio
+    lengths = np.array([len(one) for one in views.series])
+    if (size := ratio * lengths.sum() * real.series[0].width) > _MAX_SYNTHETIC_VALUES:
+        raise ValueError(f"`ratio={ratio:g}` asks for {size:.2g} synthetic values. Lower it.")
+    fit_seed, sample_seed = rng.integers(2**31, size=2).tolist()
+    # A ratio that the user chose should never come to nothing through rounding.
+    counts = _twin_counts(lengths, ratio, at_least=0 if automatic else 1, rng=rng)
+    if not counts.any():
+        return None, None
+    if not generator.is_fitted:
+        seed = {"random_state": fit_seed} if generator.random_state is None else {}
+        generator = generator.untrained_model(**seed).fit(**views.arguments(), verbose=verbose)
+
+    if not generator.supports_twins:
+        n_series = max(round(ratio * lengths.sum() / generator.window_length), 1)
+        windows = generator.generate(n_series=n_series, random_state=sample_seed)
+        return _like_real(windows, real), generator
+    twins, past = generator.twins(
+        **views.arguments(),
+        n_series=counts.tolist(),
+        variation=recipe.variation,
+        random_state=sample_seed,
+    )
+    if len(positions) < len(pairs):  # The generator counted only the series it was shown.
+        twins = [_with_source(twin, positions[twin.metadata["source"]]) for twin in twins]
+    entries = [
+        for_forecaster(real.entries[twin.metadata["source"]], twin, covariate)
+        for twin, covariate in zip(twins, past or [None] * len(twins), strict=True)
+    ]
+    # A twin is as long as its source, so built-in weights give both the same weight on each date.
+    return TrainingSet(entries, real.weighting), generator
+
+
+def _observed(series: TimeSeries) -> np.ndarray:
+    return ~np.isnan(series.values(copy=False))
+
+
+def _can_be_twinned(view: Entry) -> bool:
+    return all(_observed(one).any(axis=0).all() for one in view if one is not None)
+
+
+def _with_source(twin: TimeSeries, source: int) -> TimeSeries:
+    return twin.with_metadata({**twin.metadata, "source": source})
+
+
+def _require_use_of_covariates(generator: Any, entry: Entry) -> None:
+    given = entry.past_covariates is not None or entry.future_covariates is not None
+    if given and not generator.supports_twins:
+        raise ValueError(
+            f"{type(generator).__name__} makes series that are unrelated to any covariates. "
+            "Use `TimeVAE()` as the generator, or leave the covariates out."
+        )
+
+
+def _twin_counts(
+    lengths: np.ndarray, ratio: float, at_least: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Share out ``ratio * len(lengths)`` twins as evenly as possible.
+
+    Regression models weigh a series by its length and torch models weigh all alike. Spreading
+    the left-over twins evenly from short to long series makes `ratio` hold for both.
+    """
+    n_real = len(lengths)
+    each, left_over = divmod(max(int(ratio * n_real + 0.5), at_least), n_real)
+    by_length = np.lexsort((rng.random(n_real), lengths))
+    counts = np.full(n_real, each)
+    if left_over:
+        counts[by_length[((np.arange(left_over) + 0.5) * n_real / left_over).astype(int)]] += 1
+    return counts
+
+
+def _like_real(windows: list[TimeSeries], real: TrainingSet) -> TrainingSet:
+    """Give series that have no source what a forecaster expects from every entry."""
+    real = real.with_weight_series()
+    weights = [
+        np.nanmean(on_steps_of(entry.series, entry.sample_weight), axis=0)
+        for entry in real.entries
+        if entry.sample_weight is not None
+    ]
+    entries = []
+    for i, window in zip(cycle(range(len(real.entries))), windows):
+        model = real.entries[i].series
+        values = values_by_name(window, real.entries[0].series.components, "The generator's output")
+        own = window.static_covariates is not None and model.static_covariates is not None
+        target = TimeSeries(
+            window.time_index,
+            values.astype(model.dtype),
+            components=model.components,
+            static_covariates=(window if own else model).static_covariates,
+            metadata=window.metadata,
+        )
+        weight = weight_series(target, np.tile(weights[i], (len(target), 1))) if weights else None
+        entries.append(Entry(target, sample_weight=weight))
+    return TrainingSet(entries)
