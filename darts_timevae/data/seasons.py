@@ -42,11 +42,12 @@ def find_seasons(panel: Panel, calendar: Calendar) -> list[Season]:
         # The shortest natural cycle gets the benefit of the doubt: missing it costs more.
         accept(season, *((0.01, 0.0) if rank == 0 else (1e-4, 0.01)))
     for _ in range(2 - bool(found)):
-        best = _best_period(sample, left)
-        if best is None or best in map(period, found):
-            break
-        nested = all(best % period(season) == 0 for season in found)
-        if not accept((best, 1), 1e-6, 0.05 if nested else 0.2):
+        known = [period(season) for season in found]
+        if not any(
+            accept((best, 1), 1e-6, 0.2 if any(best % each for each in known) else 0.05)
+            for best in _likely_periods(sample, left)
+            if best not in known
+        ):
             break
     return sorted(found, key=period)
 
@@ -84,11 +85,11 @@ def season_profiles(panel: Panel, values: np.ndarray, index: np.ndarray, count: 
     return shrink_profile(means, 1.5 * variance[:, None])
 
 
-def _whiten(panel: Panel, values: np.ndarray, lag: int = 1) -> np.ndarray:
-    """Take out first-order memory, which would pass for a season in an analysis of variance."""
-    before = panel.lagged(values, lag)
-    memory = np.nansum(values * before, 0) / np.maximum(np.nansum(before**2, 0), 1e-12)
-    return values - memory.clip(0, 1) * before
+def _whiten(panel: Panel, values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Take out the first-order memory of `noise`, which would pass for a season in a test."""
+    before = panel.lagged(noise, 1)
+    memory = np.nansum(noise * before, 0) / np.maximum(np.nansum(before**2, 0), 1e-12)
+    return values - memory.clip(0, 1) * panel.lagged(values, 1)
 
 
 def _is_seasonal(
@@ -106,7 +107,9 @@ def _is_seasonal(
     means, seen = group_mean(wiggle, begins.cumsum() - 1, int(begins.sum()))
     bounds = np.append(0, begins.cumsum())[panel.bounds]
     runs = Panel(np.where(seen > 0, means, np.nan), index[begins], bounds)
-    white = _whiten(runs, runs.values)
+    profile, cycles = runs.season_means(runs.values, runs.stamps, count)
+    noise = runs.values - np.where(cycles > 1, profile, 0)[runs.owner, runs.stamps]
+    white = _whiten(runs, runs.values, noise)
     weight = np.nansum(np.where(seen > 0, seen * means**2, 0), 0) / np.maximum(movement, 1e-12)
     pooled = Panel(white, runs.stamps, np.array([0, len(white)]))
     for groups in (runs, pooled):
@@ -136,22 +139,26 @@ def _variance_table(panel: Panel, values: np.ndarray, count: int) -> tuple[np.nd
     return between, filled - 1, (squares * total - between).clip(0), total - filled
 
 
-def _best_period(panel: Panel, values: np.ndarray) -> int | None:
-    """The period whose multiples carry the most autocorrelation, against what chance gives."""
-    longest = min(int(panel.lengths.max()) // 3, _LONGEST_SEARCHED)
-    if longest < 2:
-        return None
-    white = np.nan_to_num(_whiten(panel, values - panel.smooth(values, longest)))
+def _likely_periods(panel: Panel, values: np.ndarray) -> list[int]:
+    """The periods whose multiples carry the most autocorrelation, against what chance gives.
+
+    The first is that of the values, which shows smooth cycles. The second is that of their
+    changes, which shows cycles on top of a random walk.
+    """
     size = int(panel.lengths.max())
-    covariance = np.zeros(size)
-    for series in evenly(len(panel), 64):
-        one = white[panel.rows(series)]
-        one = (one - one.mean(0)) / (one.std(0) + 1e-12)
-        power = (np.abs(fft.rfft(one, 2 * len(one), axis=0)) ** 2).sum(1)
-        covariance[: len(one)] += fft.irfft(power)[: len(one)]
-    if covariance[0] <= 1e-6:
-        return None
-    periods = np.arange(2, longest + 1)
-    comb = np.array([covariance[m::m].sum() for m in periods]) / covariance[0]
-    between = periods * (1 + 2 * comb)
-    return int(periods[np.argmax((between - periods + 1) / (periods - 1) ** 0.4)])
+    longest = min(int(size / 2.5), _LONGEST_SEARCHED)
+    if longest < 2:
+        return []
+    wiggle = values - panel.smooth(values, longest)
+    periods, best = np.arange(2, longest + 1), []
+    for view in np.nan_to_num([wiggle, _whiten(panel, wiggle, wiggle)]):
+        covariance = np.zeros(size)
+        for series in evenly(len(panel), 64):
+            one = view[panel.rows(series)]
+            one = (one - one.mean(0)) / (one.std(0) + 1e-12)
+            power = (np.abs(fft.rfft(one, 2 * len(one), axis=0)) ** 2).sum(1)
+            covariance[: len(one)] += fft.irfft(power)[: len(one)]
+        if covariance[0] > 1e-6:
+            comb = np.array([covariance[m::m].sum() for m in periods]) / covariance[0]
+            best.append(int(periods[np.argmax(comb * periods**0.6)]))
+    return list(dict.fromkeys(best))
