@@ -1,0 +1,301 @@
+"""The commands and their options. Options that are left out take the library's defaults."""
+
+import argparse
+import codecs
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+PROGRAM = "darts-timevae"
+FORECASTERS = ("linear", "forest", "lightgbm", "nbeats")
+_FLAGS = {
+    "random_state": "--seed",
+    "static_covariates": "--static",
+    "forecast_horizon": "--horizon",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{PROGRAM}: error: {message}. See '{self.prog} --help'.\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
+        from importlib.metadata import version
+
+        print(PROGRAM, version(PROGRAM))
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog=PROGRAM,
+        description="Learn from the time series in a CSV or Parquet file, and generate new ones.",
+        epilog=f"Start with: {PROGRAM} fit sales.csv --output sales.tvae",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for add in (_add_fit, _add_generate, _add_evaluate, _add_compare, _add_benchmark):
+        add(commands)
+    return parser
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Return those of the named options that the user set."""
+    return {name: vars(args)[name] for name in names if vars(args).get(name) is not None}
+
+
+def flag_for(name: str, args: argparse.Namespace) -> str | None:
+    """Return the option of the running command that sets the library's argument `name`."""
+    return _FLAGS.get(name, f"--{name.replace('_', '-')}") if name in args else None
+
+
+def _command(commands: Any, name: str, summary: str, example: str) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        name,
+        help=summary,
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=f"Example: {PROGRAM} {example}",
+        allow_abbrev=False,
+    )
+    general = parser.add_argument_group("messages").add_argument
+    general("-q", "--quiet", action="store_true", help="show no progress bars")
+    general("--traceback", action="store_true", help="show where an error arose")
+    return parser
+
+
+def _add_fit(commands: Any) -> None:
+    parser = _command(commands, "fit", "train a model on a table", "fit in.csv --output m.tvae")
+    add = parser.add_argument
+    add("input", type=Path, help="a wide or long CSV or Parquet file")
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the model file to write")
+    _add_seed(parser)
+    _add_model_options(parser)
+    _add_reading_options(parser)
+
+
+def _add_generate(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "generate",
+        "write new series, or twins of given ones",
+        "generate m.tvae --output out.csv --n-series 50",
+    )
+    add = parser.add_argument
+    add("model", type=Path, help="a model file, from fit or from TimeVAE.save")
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help=".csv, .tsv or .parquet")
+    add(
+        "-n",
+        "--n-series",
+        type=_count,
+        metavar="N",
+        help="how many series (default: 100), or twins of each given series (default: 1)",
+    )
+    _add_seed(parser)
+    add("--no-noise", action="store_true", help="write smooth series, as in the paper")
+    add = parser.add_argument_group("new series").add_argument
+    add("--length", type=_count, metavar="N", help="steps in each series (default: one window)")
+    add("--start", metavar="TIME", help="the first time, such as 2025-01-01, or a step number")
+    add(
+        "--static",
+        dest="static_covariates",
+        action="extend",
+        nargs="+",
+        metavar="NAME=VALUE",
+        help="generate only series with these static covariates",
+    )
+    add("--plan", type=Path, metavar="FILE", help="times and future covariates to generate for")
+    add = parser.add_argument_group("twins").add_argument
+    add("--twins-of", type=Path, metavar="FILE", help="redraw each series of this table")
+    add(
+        "--variation",
+        type=_finite,
+        metavar="X",
+        help="how far level, trend and seasons may stray: 0 (default) not at all, 1 as in compare",
+    )
+    _add_reading_options(parser, "reading the file of --twins-of or --plan", roles=False)
+
+
+def _add_evaluate(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "evaluate",
+        "judge whether synthetic series pass for real ones",
+        "evaluate in.csv out.csv --output report.html",
+    )
+    add = parser.add_argument
+    add("real", type=Path, help="the table that the generator learned from")
+    add("synthetic", type=Path, help="a table with the same value columns, from any generator")
+    _add_outputs(parser, ".html for the report with plots, .csv for the scores")
+    add("--scores", nargs="+", metavar="NAME", help="measure only these, such as novelty texture")
+    add("--protocol", choices=["default", "paper"], help="paper repeats the published method")
+    add("--window-length", type=_count, metavar="N", help="steps in each compared window")
+    add("--max-windows", type=_count, metavar="N", help="windows to sample from each side")
+    _add_seed(parser)
+    _add_reading_options(parser, "reading the real table")
+
+
+def _add_compare(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "compare",
+        "backtest a forecaster with and without augmentation",
+        "compare in.csv --horizon 6",
+    )
+    add = parser.add_argument
+    add("input", type=Path, help="a wide or long CSV or Parquet file")
+    _add_outputs(parser, ".png, .svg or .pdf for the plot, .csv for the table")
+    add("--forecaster", choices=FORECASTERS, default="linear", help="default: linear regression")
+    add(
+        "--horizon",
+        dest="forecast_horizon",
+        type=_count,
+        metavar="N",
+        help="steps to forecast (default: half of --lags)",
+    )
+    add("--lags", type=_count, metavar="N", help="steps to look back (default: a seasonal cycle)")
+    add("--n-origins", type=_count, metavar="N", help="how many points in time to forecast from")
+    add("--n-seeds", type=_count, metavar="N", help="repeats at each of them")
+    add("--ratio", type=_finite, metavar="X", help="synthetic points per real one (default: auto)")
+    add("--variation", type=_finite, metavar="X", help="how far twins stray from their source")
+    _add_jobs(parser)
+    _add_seed(parser)
+    _add_model_options(parser)
+    _add_reading_options(parser)
+
+
+def _add_benchmark(commands: Any) -> None:
+    summary = "repeat the project's measurements"
+    parser = commands.add_parser("benchmark", help=summary, description=f"{summary.capitalize()}.")
+    benchmarks = parser.add_subparsers(dest="benchmark", required=True, metavar="NAME")
+
+    def benchmark(name: str, summary: str) -> argparse.ArgumentParser:
+        """Each option is passed by name to `darts_timevae.benchmark.<name>.run`."""
+        parser = _command(benchmarks, name, summary, f"benchmark {name} --data data/")
+        parser.add_argument("--data", type=Path, metavar="FOLDER", help="the benchmark data")
+        _add_outputs(parser, ".csv or .parquet for every measurement")
+        return parser
+
+    parser = benchmark("augmentation", "measure how much augmentation lowers forecast error")
+    add = parser.add_argument
+    add("--settings", nargs="+", metavar="NAME", help="such as standard, raw or counts; or all")
+    add("--panels", nargs="+", metavar="NAME", help="such as m3_monthly")
+    add("--arms", nargs="+", metavar="NAME", help="the methods to compare, such as default")
+    add("--forecasters", nargs="+", metavar="NAME", help="such as linear")
+    add("--draws", nargs="+", type=int, metavar="N", help="seeds that pick the series")
+    add("--ratio", type=_finite, metavar="X", help="synthetic points per real one (default: auto)")
+    add("--variation", type=_finite, metavar="X", help="how far twins stray from their source")
+    add("--paper-steps", type=_count, metavar="N", help="training steps of the paper's model")
+    add("--neural-steps", type=_count, metavar="N", help="training steps of N-BEATS")
+    add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
+    _add_jobs(parser)
+
+    parser = benchmark("fidelity", "measure whether samples pass for real data")
+    add = parser.add_argument
+    add("--datasets", nargs="+", metavar="NAME", help="such as energy, or stockv:2 for 2%% of it")
+    add("--scores", nargs="+", metavar="NAME", help="such as discriminative novelty")
+    add("--max-steps", type=_count, metavar="N", help="training steps, for a quick trial")
+    _add_seed(parser, "seed")
+
+
+def _add_seed(parser: argparse.ArgumentParser, dest: str = "random_state") -> None:
+    parser.add_argument("--seed", dest=dest, type=_natural, metavar="N", help="for repeatable runs")
+
+
+def _add_jobs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores"
+    )
+
+
+def _add_outputs(parser: argparse.ArgumentParser, kinds: str) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help=f"also write a file: {kinds}; can be repeated",
+    )
+
+
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "the model (each is chosen from the data by default)"
+    ).add_argument
+    add("--max-steps", type=_count, metavar="N", help="training steps")
+    add("--window-length", type=_count, metavar="N", help="time steps in each training window")
+    add("--latent-dim", type=_count, metavar="N", help="size of the latent vector")
+    add("--trend-degree", type=_natural, metavar="N", help="0 for a level only, 1 for a line")
+    add(
+        "--seasons",
+        nargs="*",
+        type=_season,
+        metavar="MxD",
+        help="M seasons of D steps each, such as 24 7x24 for hourly data; none if left empty",
+    )
+    add("--reconstruction-weight", type=_finite, metavar="X", help="higher fits the data closer")
+    add("--paper", action="store_true", help="use the published recipe, without our additions")
+
+
+def _add_reading_options(
+    parser: argparse.ArgumentParser, title: str = "reading the table", roles: bool = True
+) -> None:
+    """Add an option for each field of `ReadOptions`."""
+    add = parser.add_argument_group(
+        title, "All are optional. An error names the one it needs."
+    ).add_argument
+    names: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "NAME"}
+    add("--time-column", **names, help="the time, or a date and a time of day")
+    add("--no-time", action="store_true", default=None, help="take the rows as they come")
+    add("--id-column", **names, help="what tells the series of a long table apart")
+    if roles:
+        add("--columns", **names, help="the value columns (default: all that hold numbers)")
+        add("--ignore", **names, help="columns to leave out")
+        add("--future-covariates", **names, help="columns known in advance, such as a promotion")
+    add("--missing", action="append", metavar="TEXT", help="a missing-value marker, such as -200")
+    add("--freq", help="put times on this grid: 15min, h, D, B, W, MS, QS and so on")
+    add("--duplicates", choices=["first", "last", "mean", "sum"], help="merge rows of one time")
+    add("--fill", type=_finite, metavar="X", help="the value at absent times (default: missing)")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
+    add("--date-format", metavar="FORMAT", help="such as %%d.%%m.%%Y, or excel, unix or unix-ms")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','; the other marks 1000s")
+    add("--separator", type=_separator, metavar="MARK", help="',' ';' '|' or tab")
+    add("--header-row", type=_natural, metavar="N", help="the row of column names; 0 for none")
+    add("--encoding", type=_encoding, metavar="NAME", help="such as cp1252 (default: UTF-8)")
+
+
+def _checked(parse: Callable[[str], Any], valid: Callable[[Any], Any], wanted: str) -> Any:
+    def convert(text: str) -> Any:
+        try:
+            if valid(value := parse(text)):
+                return value
+        except (ValueError, LookupError):
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
+
+    return convert
+
+
+_count = _checked(int, lambda n: n > 0, "a whole number above 0")
+_natural = _checked(int, lambda n: 0 <= n < 2**62, "a whole number of 0 or more")
+_finite = _checked(float, math.isfinite, "a number")
+_season = _checked(
+    lambda text: tuple(map(int, (text if "x" in text else f"{text}x1").split("x"))),
+    lambda pair: len(pair) == 2,
+    "a season such as 12 or 7x24",
+)
+_separator = _checked(
+    lambda text: {"tab": "\t", "\\t": "\t"}.get(text, text),
+    lambda mark: mark in {",", ";", "|", "\t"},
+    "one of ',' ';' '|' or tab",
+)
+_encoding = _checked(
+    lambda name: "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name,
+    "a".encode,
+    "a text encoding",
+)

@@ -1,0 +1,170 @@
+"""`darts-timevae generate`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from darts_timevae.cli.arguments import flag_for, given
+from darts_timevae.cli.inputs import load_table, naming_series, read_options, shows_progress, tell
+from darts_timevae.cli.options import Layout
+from darts_timevae.cli.paths import check_outputs, fingerprint
+from darts_timevae.cli.reading import Table
+from darts_timevae.cli.sheet import fold
+from darts_timevae.cli.writing import Sample, layout_of, write_samples
+from darts_timevae.models import TimeVAE
+
+BATCH_VALUES = 1_000_000
+BATCH_SERIES = 5_000
+MAX_VALUES = 100_000_000_000  # About a terabyte of text.
+_N_NEW_SERIES = 100
+
+
+def run(args: Namespace) -> None:
+    check_outputs([args.output], [args.model, args.twins_of, args.plan])
+    _check_options(args)
+    model = TimeVAE.load(args.model)
+    fitted = model.metadata.get("table", {})
+    if fitted and args.output.exists() and fingerprint(args.output) == fitted["fingerprint"]:
+        raise ValueError(f"{args.output} is what the model learned from. Choose another --output.")
+    layout = Layout(**fitted["layout"]) if fitted else layout_of(model.schema)
+    options = fitted.get("options", {}) | read_options(args)
+    if args.twins_of:
+        table = load_table(args.twins_of, options, like=layout)
+        count = args.n_series or 1
+        total, steps = count * len(table.series), count * sum(map(len, table.series))
+        batches = _twins(model, table, count, args)
+        layout = replace(table.layout, whole=[n for n in table.layout.whole if n in layout.whole])
+    else:
+        request, layout = _request(model, layout, options, args)
+        total = args.n_series or _N_NEW_SERIES
+        steps = total * request["length"]
+        batches = _new_series(model, total, request, args)
+    if steps * len(layout.order) > MAX_VALUES:
+        raise ValueError(f"That would be {steps:,} rows. Lower --n-series or --length.")
+    if args.no_noise:  # The expected value of a count is not whole.
+        layout = replace(layout, whole=[n for n in layout.whole if n not in layout.values])
+    n_rows = write_samples(args.output, _with_progress(batches, total, args), layout)
+    tell(f"Wrote {total:,} series in {n_rows:,} rows to {args.output}.")
+
+
+def _check_options(args: Namespace) -> None:
+    if args.output.suffix.lower() in {".tvae", ".xls", ".xlsx", ".json", ".gz", ".zip", ".npz"}:
+        raise ValueError(f"Cannot write {args.output}: end its name in .csv, .tsv or .parquet.")
+    if args.twins_of:
+        idle, why = given(args, "length", "start", "static_covariates", "plan"), "not for twins"
+    else:
+        idle, why = {} if args.plan else read_options(args), "for reading --twins-of or --plan"
+    if idle:
+        raise ValueError(f"{flag_for(next(iter(idle)), args)} is {why}. Leave it out.")
+
+
+def _request(
+    model: TimeVAE, layout: Layout, options: dict[str, Any], args: Namespace
+) -> tuple[dict[str, Any], Layout]:
+    """Return the arguments for new series, and the layout adjusted to the values given in them."""
+    statics = dict(_static(model, text) for text in args.static_covariates or [])
+    fractional = {name for name, x in statics.items() if isinstance(x, float) and x % 1}
+    start = None if args.start is None else _start(model, layout, args.start)
+    request = {"static_covariates": statics, "start": start, "length": model.window_length}
+    if bool(args.plan) != bool(layout.future):
+        raise ValueError(
+            f"The model needs {layout.future} for the times to generate. Pass --plan or --twins-of."
+            if layout.future
+            else "The model was fitted without --future-covariates. Leave out --plan."
+        )
+    if args.plan:
+        like = Layout(layout.order, layout.future, layout.time, layout.ids)
+        table = load_table(args.plan, options, like)
+        if len(table.series) > 1:
+            raise ValueError(f"{args.plan} holds {len(table.series):,} series. A plan is one.")
+        plan = table.series[0]
+        left = len(plan) if start is None else max(int((plan.time_index >= start).sum()), 1)
+        request |= {"future_covariates": plan, "length": left}
+        fractional |= set(layout.future) - set(table.layout.whole)
+    whole = [name for name in layout.whole if name not in fractional]
+    return request | given(args, "length"), replace(layout, whole=whole)
+
+
+def _static(model: TimeVAE, text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise ValueError(f"--static takes NAME=VALUE, such as kind=large; not {text!r}.")
+    statics = model.schema.statics
+    if name not in statics.columns:
+        name = next((known for known in statics.columns if fold(known) == fold(name)), name)
+    known = {str(cell): cell for label in statics.labels for cell in label.get(name, [])}
+    if value in known or any(isinstance(cell, str) for cell in known.values()):
+        return name, known.get(value, value)
+    try:
+        return name, float(value)
+    except ValueError:
+        return name, value
+
+
+def _start(model: TimeVAE, layout: Layout, text: str) -> int | pd.Timestamp:
+    dated = model.schema.calendar.dated
+    try:
+        if not dated:
+            return int(text)
+        start = datetime.fromisoformat(f"{text}-01" if len(text) == len("2025-01") else text)
+    except ValueError:
+        wanted = "a date such as 2025-01-31" if dated else "a step number, as it has no dates"
+        raise ValueError(f"For this model --start takes {wanted}; not {text!r}.") from None
+    if start.tzinfo and layout.utc:
+        start = start.astimezone(UTC)
+    day = 1 if layout.day_of_month > 1 else start.day
+    return pd.Timestamp(start.replace(tzinfo=None, day=day))
+
+
+def _batch_options(args: Namespace) -> Iterator[dict[str, Any]]:
+    """Seed each batch. The model's own stream would give every unseeded run the same series."""
+    rng = np.random.default_rng(args.random_state)
+    seed = args.random_state  # So that a single batch equals `generate(random_state=seed)`.
+    while True:
+        seed = int(rng.integers(2**62)) if seed is None else seed
+        yield {"noise": not args.no_noise, "random_state": seed, **given(args, "variation")}
+        seed = None
+
+
+def _batch_size(model: TimeVAE, length: int) -> int:
+    return int(np.clip(BATCH_VALUES // (length * len(model.schema.names)), 1, BATCH_SERIES))
+
+
+def _new_series(
+    model: TimeVAE, total: int, request: dict[str, Any], args: Namespace
+) -> Iterator[list[Sample]]:
+    size, plan = _batch_size(model, request["length"]), request.get("future_covariates")
+    for done, options in zip(range(0, total, size), _batch_options(args), strict=False):
+        batch = model.generate(n_series=min(size, total - done), **request, **options)
+        yield [Sample(one, done + i, None, plan) for i, one in enumerate(batch, 1)]
+
+
+def _twins(model: TimeVAE, table: Table, count: int, args: Namespace) -> Iterator[list[Sample]]:
+    size, total = _batch_size(model, max(map(len, table.series))), count * len(table.series)
+    for done, options in zip(range(0, total, size), _batch_options(args), strict=False):
+        sources, numbers = np.divmod(np.arange(done, min(done + size, total)), count)
+        part, sources = table.select(range(sources[0], sources[-1] + 1)), sources - sources[0]
+        plans = part.future_covariates
+        with naming_series(part):
+            twins, _ = model.twins(
+                part.series, np.bincount(sources).tolist(), future_covariates=plans, **options
+            )
+        yield [
+            Sample(twin, number + 1, part.ids[i], plans[i] if plans else None)
+            for twin, number, i in zip(twins, numbers, sources, strict=True)
+        ]
+
+
+def _with_progress(
+    batches: Iterator[list[Sample]], total: int, args: Namespace
+) -> Iterator[list[Sample]]:
+    with tqdm(total=total, unit=" series", disable=not shows_progress(args), leave=False) as bar:
+        for batch in batches:
+            yield batch
+            bar.update(len(batch))

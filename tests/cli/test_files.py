@@ -1,0 +1,176 @@
+"""Files as people save them read like a clean file, or are refused with the way out."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from darts_timevae.cli import files
+from darts_timevae.cli.options import ReadOptions
+from darts_timevae.cli.reading import read_table
+
+DAYS = pd.date_range("2021-01-05", periods=12)
+VALUES = np.array([[950.0 + 37 * i % 100, (7 * i % 23 - 4) / 4] for i in range(12)])
+ROWS = [f"{day:%Y-%m-%d},{a:.0f},{b}" for day, (a, b) in zip(DAYS, VALUES, strict=True)]
+HEADER = "date,#Passengers,Heart rate"
+CLEAN = "\n".join([HEADER, *ROWS]) + "\n"
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAME = {
+    "clean": CLEAN,
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": GERMAN,
+    "quoted decimal commas": re.sub(r"[^;\n]+", r'"\g<0>"', GERMAN).replace(";", ","),
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes after spaces": re.sub(r"[^,\n]+", r' "\g<0>"', CLEAN),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separators in data only": "\n".join([HEADER, *(row + "," for row in ROWS)]),
+    "empty first column": "".join(f",{line}\n" for line in [HEADER, *ROWS]),
+    "blank rows": "\n\n".join([HEADER, *ROWS[:5], ",,", *ROWS[5:]]),
+    "title": "Sales, by day\nExported,2024-01-05\n\n" + CLEAN,
+    "padded title": "Sales,,\n,,\n" + CLEAN,
+    "title with commas": "Sales, in euros, net, daily\n" + GERMAN,
+    "excel hint": "sep=;\n" + GERMAN,
+    "unicode minus": CLEAN.replace(",-", ",\u2212"),
+    "spaced thousands": re.sub(r",1(\d{3}),", ",1\u00a0\\1,", CLEAN),
+    "descending": "\n".join([HEADER, *ROWS[::-1]]),
+    "unsorted": "\n".join([HEADER, *ROWS[1::2], *ROWS[::2]]),
+    "pandas index": "\n".join([f",{HEADER}", *(f"{2 * i},{row}" for i, row in enumerate(ROWS))]),
+    "row numbers": "\n".join([f"No,{HEADER}", *(f"{i},{row}" for i, row in enumerate(ROWS, 1))]),
+}
+
+
+def assert_clean(table):
+    (series,) = table.series
+    assert series.components.tolist() == ["#Passengers", "Heart rate"]
+    assert series.time_index.equals(DAYS)
+    np.testing.assert_array_equal(series.values(), VALUES)
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_variants_read_like_the_clean_file(read, name):
+    assert_clean(read(SAME[name]))
+
+
+@pytest.mark.parametrize(
+    ("name", "note"),
+    [
+        ("title", "skipped 2 rows above the header in row 4"),
+        ("blank rows", "skipped 13 blank rows"),
+        ("descending", "sorted"),
+        ("row numbers", "left out 'No'"),
+    ],
+)
+def test_what_is_skipped_is_reported(read, name, note):
+    assert note in " ".join(read(SAME[name]).notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no data"),
+        (HEADER, "no rows of data"),
+        ("\n".join(ROWS), "no header.*--header-row"),
+        (CLEAN + "Total,1,2", "row 14, column 'date': 'Total'"),
+        (CLEAN + ",1,2", "row 14, column 'date': an empty cell"),
+        (CLEAN + CLEAN, "row 14, column 'date': 'date'"),
+        ("\n".join([HEADER, "day,people,bpm", *ROWS]), "rows 1 and 2.*--header-row"),
+        ("\n".join([HEADER, ",people,", *ROWS]), "row 2"),
+        (CLEAN.replace(",950,", ",about 950,"), "row 2, column '#Passengers': 'about 950'"),
+        ("Title\n\n" + CLEAN.replace("0.75", "#DIV/0!"), "row 5, column 'Heart rate': '#DIV/0!'"),
+        (CLEAN.replace("0.75", "inf"), "row 3, column 'Heart rate': 'inf'"),
+        (CLEAN.replace("0.75", "1e999"), "row 3, column 'Heart rate'"),
+        (CLEAN.replace("0.75", "1_0"), "row 3, column 'Heart rate'"),
+        (CLEAN.replace("0.75", "0,75"), "row 3 has 4 cells"),
+        (CLEAN.replace("0.75", '"0.75'), "row 3, column 'Heart rate'.*quote"),
+        (CLEAN.replace("Heart rate", "#Passengers"), "repeats the name"),
+        (CLEAN.replace("0.75", '"-4,25"', 1), "row 3.*--decimal"),
+        (re.sub(r",1(\d{3}),", r',"1,\1",', CLEAN), "row 4.*two readings.*--decimal"),
+        (re.sub(r";1(\d{3});", r";1.\1;", GERMAN), "row 4.*two readings.*--decimal"),
+        ("y\n950\n1.200\n1.350\n", "row 3.*two readings"),
+        ("id,2020-01,2020-02,2020-03\na,1,2,3\nb,4,5,6\n", "Transpose"),
+        ("a,b\n" + "".join(f"{i % 3},{i % 4}\n" for i in range(12)) + "12,18", "row 14.*totals"),
+        (CLEAN.replace("rate", "raté").encode("cp1252"), "--encoding"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+    ],
+)
+def test_faults_are_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (re.sub(r",1(\d{3}),", r',"1,\1",', CLEAN), {"decimal": "."}),
+        (re.sub(r";1(\d{3});", r";1.\1;", GERMAN), {"decimal": ","}),
+        ("when,how many,how fast\n" + CLEAN, {"header_row": 2}),
+        (CLEAN, {"time_column": [" DATE"], "columns": ["#passengers", "heart_rate"]}),
+    ],
+)
+def test_options_settle_what_is_ambiguous(read, content, options):
+    assert_clean(read(content, **options))
+
+
+def test_a_file_without_a_header_loses_no_row(read):
+    series = read("\n".join(ROWS), header_row=0).series[0]
+    np.testing.assert_array_equal(series.values(), VALUES)
+
+
+def test_a_thousands_mark_must_group_by_three(read):
+    with pytest.raises(ValueError, match="row 3"):
+        read('y\n1.5\n"-4,25"\n', decimal=".")
+
+
+def test_numbers_keep_every_digit(read):
+    values = np.random.default_rng(0).normal(size=50) * np.logspace(-30, 30, 50)
+    table = read("y\n" + "\n".join(map(str, values.tolist())))
+    np.testing.assert_array_equal(table.series[0].univariate_values(), values)
+
+
+def test_a_blank_line_in_a_single_column_is_a_missing_value(read):
+    table = read("Heart rate\n61\n\n63\nNA\n65\n\n\n")
+    assert table.layout.values == ["Heart rate"]
+    np.testing.assert_array_equal(table.series[0].univariate_values(), [61, np.nan, 63, np.nan, 65])
+
+
+def test_missing_markers_match_by_value_or_by_text(read):
+    table = read("a;b\n-200;1\n-200,0;?\n3,5;-2000\n", missing=["-200", "?"])
+    np.testing.assert_array_equal(
+        table.series[0].values().T, [[np.nan] * 2 + [3.5], [1, np.nan, -2000]]
+    )
+    assert "3 cells" in " ".join(table.notes)
+
+
+def test_short_rows_are_reported(read):
+    table = read(CLEAN.replace(",0.75", ""))
+    assert np.isnan(table.series[0].values()[1, 1])
+    assert "1 row shorter than the header, first row 3" in " ".join(table.notes)
+
+
+def test_row_numbers_run_on_across_chunks(read, monkeypatch):
+    monkeypatch.setattr(files, "_CHUNK_CELLS", 50)
+    with pytest.raises(ValueError, match="row 302, column 'y'"):
+        read("y\n" + "1\n" * 300 + "x\n")
+
+
+@pytest.mark.parametrize("index", ["column", "index", "period"])
+def test_parquet_reads_like_csv(tmp_path, index):
+    frame = pd.DataFrame(VALUES, DAYS.rename("date"), ["#Passengers", "Heart rate"])
+    frame = {"column": frame.reset_index(), "index": frame, "period": frame.to_period()}[index]
+    frame.to_parquet(tmp_path / "in.parquet")
+    assert_clean(read_table(tmp_path / "in.parquet", ReadOptions()))
+
+
+def test_a_damaged_parquet_file_is_named(tmp_path):
+    (tmp_path / "in.parquet").write_text(CLEAN)
+    with pytest.raises(ValueError, match=r"in\.parquet: not a readable Parquet"):
+        read_table(tmp_path / "in.parquet", ReadOptions())
