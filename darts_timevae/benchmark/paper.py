@@ -1,0 +1,202 @@
+"""The experiment in section 4.4 of the TimeVAE paper: every method on every share of the data."""
+
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from darts_timevae.benchmark import fidelity
+from darts_timevae.benchmark.datasets import (
+    PAPER_DATASETS,
+    PERCENTS,
+    WINDOW_LENGTH,
+    Dataset,
+    load_dataset,
+)
+from darts_timevae.benchmark.grid import Rows, run_grid
+from darts_timevae.benchmark.paper_judges import discriminative_scores, predictive_scores
+from darts_timevae.data.checks import as_rng, require_integer
+from darts_timevae.data.schema import Schema
+from darts_timevae.evaluation import protocol
+from darts_timevae.evaluation.pairs import sample_rows
+from darts_timevae.evaluation.plots import tsne_points
+from darts_timevae.evaluation.scaling import UnitRange
+from darts_timevae.storage import PathLike
+
+if TYPE_CHECKING:
+    from darts_timevae.models import GenerativeModel
+
+BASELINES = ("timegan", "rcgan", "tforcing")
+METHODS = ("real", "default", "paper", *BASELINES)
+
+# The options of each method under each budget. "capped" lets one CPU core finish in about an
+# hour. On a CPU an LSTM step costs a third of a GRU step, and small batches buy more updates.
+BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
+    "capped": {
+        "paper": {"max_steps": 6000},
+    },
+    "published": {},
+}
+
+_N_PLOTTED = 250
+
+
+def run(
+    data: PathLike | None,
+    *,
+    datasets: Sequence[str] = PAPER_DATASETS,
+    percents: Sequence[int] = PERCENTS,
+    methods: Sequence[str] = METHODS,
+    baseline_percents: Sequence[int] | None = None,
+    budget: str = "capped",
+    max_steps: int | None = None,
+    seed: int = 0,
+    results: PathLike | None = None,
+    n_jobs: int | None = None,
+    verbose: bool = True,
+) -> pd.DataFrame:
+    """Fit each method to each data set, draw as many windows as it has, and judge them.
+
+    Parameters
+    ----------
+    data
+        The data folder, as in `load_dataset`. Sines without a file come from the paper's formula.
+    datasets
+        Any of "air", "energy", "sine" and "stockv". "stocks" and "etth1" have a 100% part only.
+    percents
+        The shares of the data to train on, from 100, 20, 10, 5 and 2.
+    methods
+        Any of "real" (the data itself), "default" (`TimeVAE`), "paper" (`TimeVAE.paper`),
+        "timegan", "rcgan" and "tforcing".
+    baseline_percents
+        The shares for the last three, which cost the most. By default, `percents`.
+    budget
+        "capped" shortens the published schedules to suit a CPU: see `BUDGETS`. "published" runs
+        them whole, which takes hours for a cell. Neither changes the default model.
+    max_steps
+        The training steps of every method, in place of those of `budget`.
+    seed
+        Seed of the models and the judges.
+    results
+        A JSON Lines file that finished cells are appended to, and that a later call resumes from.
+    n_jobs
+        The number of cells that run at once.
+    verbose
+        Whether to show progress.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per cell, which `paper_tables.format_tables` prints and `paper_figure.draw` plots.
+        `discriminative` and `predictive` hold the score of each of three judges.
+    """
+    if budget not in BUDGETS:
+        raise ValueError(f"There is no budget {budget!r}. Choose from {list(BUDGETS)}.")
+    methods, percents = _distinct("methods", methods), _distinct("percents", percents)
+    if unknown := [method for method in methods if method not in METHODS]:
+        raise ValueError(f"There are no methods {unknown}. Choose from {list(METHODS)}.")
+    if baseline_percents is not None:
+        baseline_percents = _distinct("baseline_percents", baseline_percents)
+    steps = {} if max_steps is None else {"max_steps": require_integer("max_steps", max_steps, 1)}
+    seed = require_integer("seed", seed, 0)
+    identities: dict[str, dict[str, Any]] = {}
+    cells = []
+    for method in methods:
+        options = {} if method == "real" else BUDGETS[budget].get(method, {}) | steps
+        for percent in baseline_percents if method in BASELINES and baseline_percents else percents:
+            for name in _distinct("datasets", datasets):
+                # Everything is loaded first, so that a missing file does not end a long run halfway.
+                if (label := f"{name}:{percent}") not in identities:
+                    identities[label] = _identity(load_dataset(data, label))
+                cells.append(
+                    identities[label] | {"method": method, "options": options, "seed": seed}
+                )
+    return run_grid(partial(_measure, data), cells, results=results, n_jobs=n_jobs, verbose=verbose)
+
+
+def _identity(dataset: Dataset) -> dict[str, Any]:
+    """What names a cell's data. The checksum keeps a run from resuming on other values."""
+    return {
+        "dataset": dataset.name,
+        "percent": dataset.percent,
+        "source": dataset.source,
+        "checksum": zlib.crc32(dataset.windows.astype(np.float32).tobytes()),
+    }
+
+
+def _measure(
+    data: PathLike | None,
+    *,
+    dataset: str,
+    percent: int,
+    method: str,
+    options: Mapping[str, Any],
+    seed: int,
+    **identity: Any,
+) -> Rows:
+    loaded = load_dataset(data, f"{dataset}:{percent}")
+    real = loaded.windows
+    if method == "real":
+        return [
+            {
+                "predictive": predictive_scores(real, real, seed),
+                "constant": protocol.constant_predictive_score(real),
+            }
+        ]
+    whole = _schedule(method, loaded)
+    if whole and "max_steps" in options:  # A cap must not lengthen the schedule of a small file.
+        options = {**options, "max_steps": min(options["max_steps"], whole)}
+    model = _model(method, window_length=WINDOW_LENGTH, random_state=seed, **options)
+    # Process time stays true while other cells share the machine, and wall time does not.
+    began = time.process_time()
+    model.fit(loaded.training_data, verbose=False)
+    seconds = time.process_time() - began
+    synthetic = np.asarray(model.generate(n_series=len(real), as_array=True))
+    return [
+        {
+            "steps": model.max_steps,
+            "full_steps": whole,
+            "cpu_seconds": seconds,
+            "discriminative": discriminative_scores(real, synthetic, seed),
+            "predictive": predictive_scores(real, synthetic, seed),
+            **fidelity.score(loaded, synthetic, ["novelty"], seed=seed),
+            "tsne": _embed(real, synthetic, seed),
+        }
+    ]
+
+
+def _model(method: str, **options: Any) -> "GenerativeModel":
+    # Imported here so that listing the methods, as `--help` does, does not load Lightning.
+    from darts_timevae.models import TimeVAE
+
+    return {"default": TimeVAE, "paper": TimeVAE.paper}[method](**options)
+
+
+def _schedule(method: str, dataset: Dataset) -> int | None:
+    """The steps of a method's whole schedule. The default model picks its own."""
+    from darts_timevae.models.fitting import default_budget
+
+    if method == "paper":
+        panel = Schema.fit(dataset.training_data, None, None)[1]
+        return default_budget(panel, WINDOW_LENGTH, True, None).steps
+    return None
+
+
+def _embed(real: np.ndarray, synthetic: np.ndarray, seed: int) -> np.ndarray:
+    """Return t-SNE points as (real or synthetic, window, 2), few and short enough to store."""
+    rng, unit = as_rng(seed), UnitRange.of(real)
+    sides = [
+        unit.scale(side[sample_rows(len(side), _N_PLOTTED, rng)]) for side in (real, synthetic)
+    ]
+    return np.array(tsne_points(sides[0], sides[1], seed), np.float64).round(2)
+
+
+def _distinct(option: str, values: Sequence[Any]) -> list[Any]:
+    values = [values] if isinstance(values, str | int) else list(dict.fromkeys(values))
+    if not values:
+        raise ValueError(f"`{option}` is empty. Name at least one, or leave the option out.")
+    return values
