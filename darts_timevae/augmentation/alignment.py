@@ -9,6 +9,12 @@ import pandas as pd
 from darts import TimeSeries
 
 from darts_timevae.augmentation.training_set import Entry
+from darts_timevae.data.calendar import Calendar
+
+
+def calendar_of(series: TimeSeries) -> Calendar:
+    """Return the time axis that a generator fitted on `series` would have."""
+    return Calendar(series.freq, series.start_time(), series.end_time(), None)
 
 
 def on_steps_of(target: TimeSeries, other: TimeSeries) -> np.ndarray:

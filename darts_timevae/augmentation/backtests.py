@@ -199,7 +199,9 @@ class _Backtest:
         for history, like in zip(train.series, forecasts[PLAIN], strict=True):
             n = self.horizon + self.model.output_chunk_shift
             for name, values in naive_forecasts(_filled(history), n, self.season_length).items():
-                forecasts.setdefault(name, []).append(like.with_values(values[-self.horizon :]))
+                # Quantile metrics need samples, even where they are all the same.
+                samples = values[-self.horizon :, :, None].repeat(like.n_samples, axis=2)
+                forecasts.setdefault(name, []).append(like.with_values(samples))
         return [
             {
                 "method": name,
@@ -296,7 +298,8 @@ def _named(generator: Any) -> list[tuple[str, Any]]:
     if isinstance(generator, Mapping):
         named = [(str(name), one) for name, one in generator.items()]
     elif isinstance(generator, list | tuple):
-        named = [(f"{i}: {one!r}", one) for i, one in enumerate(generator)]
+        alike = len(set(map(repr, generator))) < len(generator)
+        named = [(f"{one!r} #{i}" if alike else repr(one), one) for i, one in enumerate(generator)]
     else:
         named = [("TimeVAE" if generator is None else type(generator).__name__, generator)]
     if not named:

@@ -37,6 +37,8 @@ def clone(
             clone(member, None if seed is None else seed + i, reseed=reseed, paced_by=pace)
             for i, (member, pace) in enumerate(zip(members, paces, strict=True))
         ]
+        if "show_warnings" in options:  # They were shown when the user built it.
+            options["show_warnings"] = False
     if isinstance(paced_by, TorchForecastingModel) and paced_by.trainer.global_step:
         options["pl_trainer_kwargs"] = {
             **(options.get("pl_trainer_kwargs") or {}),

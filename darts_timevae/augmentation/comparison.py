@@ -183,7 +183,12 @@ class Comparison:
             ax.plot([row.low, min(row.high, right)], [y, y], color=colour, linewidth=2)
             ax.plot(x, y, "o" if x == row.change else ">", color=colour, clip_on=False)
             ax.annotate(
-                f"{row.change:+.0%}", (x, y), (0, 6), textcoords="offset points", ha="center"
+                f"{row.change:+.0%}",
+                (x, y),
+                (0, 7) if x == row.change else (-4, 7),
+                textcoords="offset points",
+                ha="center" if x == row.change else "right",
+                bbox={"color": "white", "pad": 0},
             )
         ax.axvline(0, color="black", linewidth=0.8)
         ax.set_yticks(range(len(rows)), rows.index)
@@ -205,4 +210,6 @@ def _cubes(errors: pd.DataFrame) -> dict[str, np.ndarray]:
 
 
 def _span(low: float, high: float) -> str:
-    return "unknown" if np.isinf(high) else f"{low:+.1%} to {high:+.1%}"
+    if np.isinf(high):
+        return "unknown"
+    return f"{low:+.1%} to " + (f"{high:+.1%}" if high < max(100, 10 * low) else "far more")

@@ -9,14 +9,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import safetensors.torch
 import torch
 from darts import TimeSeries
 from darts.models.forecasting.forecasting_model import ForecastingModel, GlobalForecastingModel
+from darts.models.forecasting.sklearn_model import SKLearnModel
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
 from darts.utils.serialization import add_safe_globals
 from darts.utils.utils import ModelType
 
+from darts_timevae.augmentation import tensors
 from darts_timevae.augmentation.cloning import clone, torch_parts
 from darts_timevae.augmentation.synthesis import Generator, Ratio, Recipe, synthesize
 from darts_timevae.augmentation.training_set import Entry, TrainingSet
@@ -128,7 +129,7 @@ class AugmentedForecaster(GlobalForecastingModel):
             synthetic, generator = synthesize(_part_used(real, model, kwargs), recipe, rng, verbose)
         if synthetic is not None and generator is not None:
             if not generator.supports_twins and isinstance(model, TorchForecastingModel):
-                real = real.in_pieces(len(synthetic.series[0]), model.min_train_series_length)
+                real = real.in_pieces(len(synthetic.series[0]), _span(model))
             arguments = real.extended(synthetic).arguments()
         model.fit(**arguments, verbose=verbose, **kwargs)
 
@@ -217,7 +218,7 @@ class AugmentedForecaster(GlobalForecastingModel):
             return generator
         if generator.window_length is None:
             return generator.untrained_model(window_length=needed)
-        if generator.window_length < sum(model._target_window_lengths):
+        if generator.window_length < _span(model):
             raise ValueError(
                 f"The generator makes series of {generator.window_length} steps, too short for "
                 f"{type(model).__name__} to train on. Give it `window_length={needed}` or more."
@@ -240,16 +241,25 @@ class AugmentedForecaster(GlobalForecastingModel):
         cleaned.model = self.model._clean()
         return cleaned
 
+    def __copy__(self) -> Self:
+        shallow = object.__new__(type(self))
+        shallow.__dict__.update(self.__dict__)
+        return shallow
+
     def __getstate__(self) -> dict[str, Any]:
         # Darts leaves the network out when it pickles a torch model. Storing the weights as bytes,
         # not as a nested pickle, leaves the choice between safe and trusted loading to the caller.
-        weights = [_pack_weights(part) for part in self._torch_parts()]
-        return {**self.__dict__, "_weights": weights}
+        weights = [
+            tensors.pack(part.model.state_dict()) if part.model_created else None
+            for part in self._torch_parts()
+        ]
+        state = tensors.loadable(self.__dict__) if weights else self.__dict__
+        return {**state, "_weights": weights}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         for part, weights in zip(self._torch_parts(), self.__dict__.pop("_weights"), strict=True):
-            if weights is not None and not part.model_created:
+            if weights is not None:
                 _unpack_weights(part, weights)
 
     def _torch_parts(self) -> list[TorchForecastingModel]:
@@ -283,11 +293,18 @@ def _require_augmentable(model: Any) -> None:
         )
 
 
+def _span(model: GlobalForecastingModel) -> int:
+    """Return the length that every series needs for `model` to train on it."""
+    if isinstance(model, SKLearnModel):  # Its minimum of samples counts over all series together.
+        return sum(model._target_window_lengths)
+    return model.min_train_series_length
+
+
 def _part_used(
     real: TrainingSet, model: GlobalForecastingModel, fit_options: dict[str, Any]
 ) -> TrainingSet:
     """Return the part of `real` that `model` trains on, which is all a generator may see."""
-    span = sum(model._target_window_lengths)
+    span = _span(model)
     for i, one in enumerate(real.series):
         if len(one) < span:
             raise ValueError(
@@ -313,16 +330,8 @@ def _single(series: SeriesLike | None) -> TimeSeries | None:
     return series[0] if len(series) == 1 else None
 
 
-def _pack_weights(model: TorchForecastingModel) -> bytes | None:
-    if not model.model_created:
-        return None
-    # safetensors refuses tensors that share memory, as tied weights do.
-    state = model.model.state_dict()
-    return safetensors.torch.save({key: state[key].cpu().contiguous().clone() for key in state})
-
-
 def _unpack_weights(model: TorchForecastingModel, weights: bytes) -> None:
-    state = safetensors.torch.load(weights)
+    state = tensors.unpack(weights)
     with torch.random.fork_rng(devices=[]):  # Building a network draws its first weights.
         network = model._create_model(model.train_sample)
     dtype = next((one.dtype for one in state.values() if one.is_floating_point()), None)

@@ -3,14 +3,13 @@
 import numpy as np
 from darts import TimeSeries
 
-from darts_timevae.data.calendar import Calendar
+from darts_timevae.augmentation.alignment import calendar_of
 from darts_timevae.data.seasons import period
 
 
 def calendar_season(series: TimeSeries) -> int:
     """Return the shortest usual cycle for the frequency of `series`, or 1 if it has none."""
-    calendar = Calendar(series.freq, series.start_time(), series.end_time(), None)
-    return min(map(period, calendar.natural_seasons()), default=1)
+    return min(map(period, calendar_of(series).natural_seasons()), default=1)
 
 
 def seasonal_naive(history: np.ndarray, n: int, season_length: int) -> np.ndarray:

@@ -8,10 +8,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from darts import TimeSeries
 
-from darts_timevae.augmentation.alignment import for_forecaster, for_generator, on_steps_of
+from darts_timevae.augmentation.alignment import (
+    calendar_of,
+    for_forecaster,
+    for_generator,
+    on_steps_of,
+)
 from darts_timevae.augmentation.ratio import auto_ratio
 from darts_timevae.augmentation.simple import RandomScaling
 from darts_timevae.augmentation.training_set import Entry, TrainingSet, weight_series
+from darts_timevae.data.calendar import Calendar
 from darts_timevae.data.checks import Seed, SeriesLike, as_rng, require_number, values_by_name
 from darts_timevae.data.schema import MIN_OBSERVED
 from darts_timevae.models import GenerativeModel, TimeVAE
@@ -117,7 +123,8 @@ def synthesize(
     generator, automatic = recipe.generator, recipe.ratio == "auto"
     _require_use_of_covariates(generator, real.entries[0])
     pairs = [(entry, for_generator(entry, real.entries[0])) for entry in real.entries]
-    positions = [i for i, (_, view) in enumerate(pairs) if _can_be_twinned(view)]
+    calendar = calendar_of(real.series[0])
+    positions = [i for i, (_, view) in enumerate(pairs) if _can_be_twinned(view, calendar)]
     views = TrainingSet([pairs[i][1] for i in positions])
     n_observed = sum(_observed(one).any(axis=1).sum() for one in views.series)
     if n_observed < (1 if generator.is_fitted else MIN_OBSERVED):
@@ -165,8 +172,10 @@ def _observed(series: TimeSeries) -> np.ndarray:
     return ~np.isnan(series.values(copy=False))
 
 
-def _can_be_twinned(view: Entry) -> bool:
-    return all(_observed(one).any(axis=0).all() for one in view if one is not None)
+def _can_be_twinned(view: Entry, calendar: Calendar) -> bool:
+    """A generator learns one frequency, and needs to see every component."""
+    seen = all(_observed(one).any(axis=0).all() for one in view if one is not None)
+    return seen and calendar.accepts(view.series.freq)
 
 
 def _with_source(twin: TimeSeries, source: int) -> TimeSeries:

@@ -141,6 +141,11 @@ def test_a_series_of_weight_zero_gets_no_twins(seasonal, spy):
     assert made["sample_weight"][2:] == [weights[1]]
 
 
+def test_series_of_another_frequency_get_no_twins(seasonal, tiny):
+    made = augment([seasonal(), seasonal(freq="D"), seasonal()], generator=tiny, ratio=1)
+    assert [twin.metadata["source"] for twin in made["series"][3:]] == [0, 2]
+
+
 def test_components_may_be_named_differently_across_a_panel(seasonal, tiny):
     panel = [seasonal(name=f"a{i}").stack(seasonal(level=1e3, name=f"b{i}")) for i in range(2)]
     twin = augment(panel, generator=tiny, ratio=1, variation=0)["series"][3]

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from darts import TimeSeries
 from darts.dataprocessing.transformers import Scaler
-from darts.metrics import mae, mase
+from darts.metrics import mae, mase, mql
 from darts.models import LinearRegressionModel
 from matplotlib.figure import Figure
 
@@ -108,6 +108,12 @@ def test_the_default_metric_is_mase_and_the_seasonal_naive_forecast_is_darts(sea
     assert errors["no augmentation"] == pytest.approx(mase(series, forecast, series[:57], 12), 1e-4)
     last_year = series[45:48].shift(12)
     assert errors["seasonal naive"] == pytest.approx(mase(series, last_year, series[:57], 12), 1e-4)
+
+
+def test_a_quantile_metric_scores_samples_and_the_references_alike(seasonal):
+    model = LinearRegressionModel(lags=2, likelihood="quantile", quantiles=[0.1, 0.5, 0.9])
+    by_loss, by_median = (compare(seasonal(30), model, metric=one).table for one in (mql, mae))
+    np.testing.assert_allclose(by_loss["error"], by_median["error"], rtol=1e-4)
 
 
 def test_each_generator_is_refitted_before_each_origin(seasonal, spy):

@@ -21,6 +21,7 @@ from darts.models import (
 )
 from darts.utils.likelihood_models import QuantileRegression
 from darts.utils.serialization.base import UnpicklingError
+from pytorch_lightning.callbacks import EarlyStopping
 from sklearn.ensemble import ExtraTreesRegressor
 
 from darts_timevae import AugmentedForecaster
@@ -266,6 +267,28 @@ def test_copies_and_files_keep_torch_weights(seasonal, network, tmp_path, dtype,
         model = AugmentedForecaster.load(tmp_path / "model.pkl")
     assert model.predict(3) == expected
     assert model.fit(seasonal().astype(dtype)).predict(3) == expected
+
+
+def test_tensors_in_likelihoods_and_callbacks_pass_the_safe_loader(seasonal, network, tmp_path):
+    inner = network(
+        TiDEModel,
+        hidden_size=4,
+        likelihood=QuantileRegression([0.1, 0.5, 0.9]),
+        pl_trainer_kwargs={"accelerator": "cpu", "callbacks": [EarlyStopping("train_loss")]},
+    )
+    model, options = wrap(inner).fit(seasonal()), {"predict_likelihood_parameters": True}
+    model.save(tmp_path / "model.pkl")
+    for other in (AugmentedForecaster.load(tmp_path / "model.pkl"), copy.deepcopy(model)):
+        assert other.predict(3, **options) == model.predict(3, **options)
+        assert other.fit(seasonal()).predict(3, **options) == model.predict(3, **options)
+
+
+def test_a_deep_copy_gets_past_a_local_function(seasonal, network):
+    def month(index):
+        return index.month
+
+    model = wrap(network(add_encoders={"custom": {"past": [month]}}))
+    assert copy.deepcopy(model.fit(seasonal())).predict(3) == model.predict(3)
 
 
 def test_a_clean_file_holds_no_series_and_loads_safely_in_a_new_process(
