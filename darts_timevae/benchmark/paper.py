@@ -2,13 +2,14 @@
 
 import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from darts_timevae.baselines import RCGAN, TForcing, TimeGAN
 from darts_timevae.benchmark import fidelity
 from darts_timevae.benchmark.datasets import (
     PAPER_DATASETS,
@@ -18,31 +19,48 @@ from darts_timevae.benchmark.datasets import (
     load_dataset,
 )
 from darts_timevae.benchmark.grid import Rows, run_grid
+from darts_timevae.benchmark.paper_figure import require_drawable, save_figure
 from darts_timevae.benchmark.paper_judges import discriminative_scores, predictive_scores
+from darts_timevae.benchmark.paper_tables import format_table
 from darts_timevae.data.checks import as_rng, require_integer
 from darts_timevae.data.schema import Schema
 from darts_timevae.evaluation import protocol
 from darts_timevae.evaluation.pairs import sample_rows
 from darts_timevae.evaluation.plots import tsne_points
 from darts_timevae.evaluation.scaling import UnitRange
+from darts_timevae.models import GenerativeModel, TimeVAE
+from darts_timevae.models.baselines.base import Baseline
+from darts_timevae.models.fitting import default_budget
 from darts_timevae.storage import PathLike
 
-if TYPE_CHECKING:
-    from darts_timevae.models import GenerativeModel
+__all__ = ["BASELINES", "BUDGETS", "METHODS", "format_table", "run"]
 
-BASELINES = ("timegan", "rcgan", "tforcing")
-METHODS = ("real", "default", "paper", *BASELINES)
+BASELINES: dict[str, type[Baseline]] = {"timegan": TimeGAN, "rcgan": RCGAN, "tforcing": TForcing}
+_MODELS: dict[str, Callable[..., GenerativeModel]] = {
+    "default": TimeVAE,
+    "paper": TimeVAE.paper,
+    **BASELINES,
+}
+METHODS = ("real", *_MODELS)
 
-# The options of each method under each budget. "capped" lets one CPU core finish in about an
-# hour. On a CPU an LSTM step costs a third of a GRU step, and small batches buy more updates.
+# The options of each method under each budget. "capped" trains a cell in under a minute on one
+# CPU core, where LSTM cells and small batches buy several times as many updates.
 BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
     "capped": {
         "paper": {"max_steps": 6000},
+        "timegan": {"max_steps": 3000, "cell": "lstm", "batch_size": 32},
+        "rcgan": {"max_steps": 2500},
+        "tforcing": {"max_steps": 2000, "cell": "lstm", "batch_size": 32},
     },
-    "published": {},
+    "full": {},
 }
 
 _N_PLOTTED = 250
+_COLUMNS = [
+    "dataset", "percent", "method", "source", "seed", "options", "steps", "full_steps",
+    "cpu_seconds", "discriminative", "discriminative_sd", "predictive", "predictive_sd",
+    "constant", "novelty",
+]  # fmt: skip
 
 
 def run(
@@ -56,6 +74,7 @@ def run(
     max_steps: int | None = None,
     seed: int = 0,
     results: PathLike | None = None,
+    figure: PathLike | None = None,
     n_jobs: int | None = None,
     verbose: bool = True,
 ) -> pd.DataFrame:
@@ -75,14 +94,16 @@ def run(
     baseline_percents
         The shares for the last three, which cost the most. By default, `percents`.
     budget
-        "capped" shortens the published schedules to suit a CPU: see `BUDGETS`. "published" runs
-        them whole, which takes hours for a cell. Neither changes the default model.
+        "capped" shortens training to suit a CPU: see `BUDGETS`. "full" gives every method its own
+        defaults, which take up to an hour for a cell. Neither changes the default model.
     max_steps
-        The training steps of every method, in place of those of `budget`.
+        A cap on the training steps of every method, in place of those of `budget`.
     seed
         Seed of the models and the judges.
     results
         A JSON Lines file that finished cells are appended to, and that a later call resumes from.
+    figure
+        An image file to draw Figure 4 in, such as ``"tsne.png"``.
     n_jobs
         The number of cells that run at once.
     verbose
@@ -91,8 +112,9 @@ def run(
     Returns
     -------
     pandas.DataFrame
-        One row per cell, which `paper_tables.format_tables` prints and `paper_figure.draw` plots.
-        `discriminative` and `predictive` hold the score of each of three judges.
+        One row per cell, which `format_table` prints as Tables 1 to 3. `discriminative` and
+        `predictive` are means over three judges, whose standard deviation is in the `_sd` columns.
+        `steps` is the training that a cell had, and `full_steps` that of the whole schedule.
     """
     if budget not in BUDGETS:
         raise ValueError(f"There is no budget {budget!r}. Choose from {list(BUDGETS)}.")
@@ -103,19 +125,37 @@ def run(
         baseline_percents = _distinct("baseline_percents", baseline_percents)
     steps = {} if max_steps is None else {"max_steps": require_integer("max_steps", max_steps, 1)}
     seed = require_integer("seed", seed, 0)
+    if figure is not None:
+        require_drawable(figure, methods)
     identities: dict[str, dict[str, Any]] = {}
     cells = []
     for method in methods:
         options = {} if method == "real" else BUDGETS[budget].get(method, {}) | steps
         for percent in baseline_percents if method in BASELINES and baseline_percents else percents:
             for name in _distinct("datasets", datasets):
-                # Everything is loaded first, so that a missing file does not end a long run halfway.
+                # All is loaded first, so that a missing file does not end a long run halfway.
                 if (label := f"{name}:{percent}") not in identities:
                     identities[label] = _identity(load_dataset(data, label))
                 cells.append(
                     identities[label] | {"method": method, "options": options, "seed": seed}
                 )
-    return run_grid(partial(_measure, data), cells, results=results, n_jobs=n_jobs, verbose=verbose)
+    rows = run_grid(partial(_measure, data), cells, results=results, n_jobs=n_jobs, verbose=verbose)
+    if figure is not None:
+        save_figure(rows, figure)
+    return _summarise(rows)
+
+
+def _summarise(rows: pd.DataFrame) -> pd.DataFrame:
+    """Leave one number or word in each field, so that the frame can be written as a table."""
+    table = rows.reindex(columns=_COLUMNS)
+    table["options"] = [
+        ", ".join(f"{name}={value!r}" for name, value in options.items() if name != "max_steps")
+        for options in rows["options"]
+    ]
+    for score in ("discriminative", "predictive"):
+        by_judge = pd.DataFrame([np.atleast_1d(scores) for scores in table[score]])
+        table[score], table[f"{score}_sd"] = by_judge.mean(axis=1), by_judge.std(axis=1)
+    return table
 
 
 def _identity(dataset: Dataset) -> dict[str, Any]:
@@ -150,7 +190,7 @@ def _measure(
     whole = _schedule(method, loaded)
     if whole and "max_steps" in options:  # A cap must not lengthen the schedule of a small file.
         options = {**options, "max_steps": min(options["max_steps"], whole)}
-    model = _model(method, window_length=WINDOW_LENGTH, random_state=seed, **options)
+    model = _MODELS[method](window_length=WINDOW_LENGTH, random_state=seed, **options)
     # Process time stays true while other cells share the machine, and wall time does not.
     began = time.process_time()
     model.fit(loaded.training_data, verbose=False)
@@ -169,21 +209,12 @@ def _measure(
     ]
 
 
-def _model(method: str, **options: Any) -> "GenerativeModel":
-    # Imported here so that listing the methods, as `--help` does, does not load Lightning.
-    from darts_timevae.models import TimeVAE
-
-    return {"default": TimeVAE, "paper": TimeVAE.paper}[method](**options)
-
-
 def _schedule(method: str, dataset: Dataset) -> int | None:
     """The steps of a method's whole schedule. The default model picks its own."""
-    from darts_timevae.models.fitting import default_budget
-
     if method == "paper":
         panel = Schema.fit(dataset.training_data, None, None)[1]
         return default_budget(panel, WINDOW_LENGTH, True, None).steps
-    return None
+    return BASELINES[method].default_steps if method in BASELINES else None
 
 
 def _embed(real: np.ndarray, synthetic: np.ndarray, seed: int) -> np.ndarray:
