@@ -250,7 +250,7 @@ def _add_reading_options(
         title, "All are optional. An error names the one it needs."
     ).add_argument
     names: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "NAME"}
-    add("--time-column", **names, help="the time, or a date and a time of day")
+    add("--time-column", **names, help="the time, or its parts, such as Date Hour")
     add("--no-time", action="store_true", default=None, help="take the rows as they come")
     add("--id-column", **names, help="what tells the series of a long table apart")
     if roles:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from darts_timevae.cli.options import ReadOptions
-from darts_timevae.cli.sheet import Sheet
+from darts_timevae.cli.sheet import Sheet, fold, listed
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -52,6 +52,8 @@ _DIGIT_FORMATS = {
     DAY_DIGITS + "[0-9]{4}": "%Y%m%d%H%M",
     DAY_DIGITS + "[0-9]{6}": "%Y%m%d%H%M%S",
 }
+_PART_MARKS = {"year": "", "month": "-", "day": "-", "hour": " ", "minute": ":"}
+HOUR_NAMES = ("hour", "hr")
 _EPOCHS = {"excel": ("1899-12-30", 86_400), "unix": ("1970", 1), "unix-ms": ("1970", 0.001)}
 _WHOLE = r"[-+]?[0-9]{1,18}(?:[.,]0*)?"
 _ADVICE = "Correct it, delete the row if it holds units, totals or a remark, or pass --date-format."
@@ -60,6 +62,7 @@ _ADVICE = "Correct it, delete the row if it holds units, totals or a remark, or 
 class Times(NamedTuple):
     values: np.ndarray  # datetime64[us], or int64 for numbered steps.
     utc: bool = False
+    decimals: int = 0  # Steps such as 0.25 are counted in hundredths, since Darts needs integers.
 
 
 class _BadTime(Exception):
@@ -77,21 +80,50 @@ def looks_like_clock(text: str) -> bool:
 
 
 def read_times(sheet: Sheet, columns: list[str], options: ReadOptions) -> Times:
-    """Read a time column, or a date column and a time-of-day column."""
-    text = sheet.cells[columns[0]]
-    if len(columns) == 2:
-        clock = sheet.cells[columns[1]]
-        text = text + " " + clock.str.replace(r"^(\d\d)\.(\d\d)\.", r"\1:\2:", regex=True)
-    codes, distinct = pd.factorize(text)
+    """Read one column of times, or several that each hold a part."""
+    codes, distinct = pd.factorize(_joined(sheet, columns))
     try:
         times = _parse(pd.Series(distinct), options)
     except _BadTime as error:
         position, problem = error.args
         row = int((codes == position).argmax())
-        # With two columns, the date is at fault only if it is no date by itself.
-        column = columns[-1] if looks_like_date(sheet.cells[columns[0]].iloc[row]) else columns[0]
-        raise sheet.cell_error(column, row, problem) from None
-    return Times(times.values[codes], times.utc)
+        if columns[1:]:
+            problem = f"with {listed(sheet.cells[columns[1:]].iloc[row].tolist())} {problem}"
+        raise sheet.cell_error(columns[0], row, problem) from None
+    return times._replace(values=times.values[codes])
+
+
+def calendar_parts(columns: list[str]) -> list[str]:
+    """Return the columns from year downwards if they spell a time together, or else none."""
+    names = {fold(name): name for name in columns}
+    for parts in (["year", "quarter"], list(_PART_MARKS)[: len(columns)]):
+        if len(columns) == len(parts) > 1 and names.keys() == set(parts):
+            return [names[part] for part in parts]
+    return []
+
+
+def _joined(sheet: Sheet, columns: list[str]) -> pd.Series:
+    cells = sheet.cells
+    if parts := calendar_parts(columns):
+        cells = cells[parts].apply(lambda part: part.str.removesuffix(".0"))  # Saved as floats.
+        text = cells[parts[0]]
+        for name in parts[1:]:
+            if fold(name) == "quarter":
+                text = text + "q" + cells[name].str.lstrip("Qq")
+            else:
+                text = text + _PART_MARKS[fold(name)] + cells[name].str.zfill(2)
+        return text + ":00" if fold(parts[-1]) == "hour" else text
+    if len(columns) == 1:
+        return cells[columns[0]]
+    if len(columns) > 2 or not looks_like_date(cells[columns[0]].iloc[len(cells) // 2]):
+        raise sheet.error(
+            "--time-column takes one column, a date and a time of day, or columns named year, "
+            "quarter or month, day, hour and minute."
+        )
+    clock = cells[columns[1]].str.replace(r"^(\d\d)\.(\d\d)\.", r"\1:\2:", regex=True)
+    if fold(columns[1]) in HOUR_NAMES:
+        clock = clock.str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
+    return cells[columns[0]] + " " + clock
 
 
 def _require(good: "np.ndarray | pd.Series", problem: str) -> None:
@@ -108,12 +140,7 @@ def _parse(text: pd.Series, options: ReadOptions) -> Times:
             _require(text.str.fullmatch(pattern), f"is not a date like the others. {_ADVICE}")
             return _parse_format(text, spelling)
     if text.str.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+").mean() > 0.5:
-        _require(
-            text.str.fullmatch(_WHOLE),
-            "is neither a date nor a whole number. Correct it, pass --date-format (excel for "
-            "serial dates), or pass --no-time and --ignore this column.",
-        )
-        return Times(text.str.replace(r"^\+|[.,]0*$", "", regex=True).astype("int64").to_numpy())
+        return _parse_steps(text)
     text = text.str.lower().str.replace("[ \u00a0\u202f]+", " ", regex=True)
     day_text = text.str.replace(_CLOCK_TAIL, "", regex=True)
     clock_text = text.str.replace(rf"^.*?[ ,t_]({_CLOCK_START})", r"\1", regex=True)
@@ -126,6 +153,25 @@ def _parse(text: pd.Series, options: ReadOptions) -> Times:
     if not zoned.any() or (np.ptp(clocks) == 0 and len(np.unique(days)) > 1):
         return Times(local)
     return Times(local - offsets.astype("int64").astype("timedelta64[m]"), utc=True)
+
+
+def _parse_steps(text: pd.Series) -> Times:
+    whole = text.str.fullmatch(_WHOLE)
+    if whole.all():
+        return Times(text.str.replace(r"^\+|[.,]0*$", "", regex=True).astype("int64").to_numpy())
+    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype("float64")
+    # Only even fractions are steps: 2020.01 to 2021.12 are months, and 44201.0417 is a serial date.
+    if numbers.abs().lt(1e9).all():
+        for decimals in range(1, 7):
+            scaled = numbers.to_numpy() * 10**decimals
+            steps = scaled.round().astype("int64")
+            if np.allclose(steps, scaled, 1e-14, 1e-7) and len(set(np.diff(np.unique(steps)))) == 1:
+                return Times(steps, decimals=decimals)
+    raise _BadTime(
+        int(np.argmin(whole)),
+        "is neither a date nor one of evenly spaced numbers. Correct it, pass --date-format "
+        "(excel for serial dates), or pass --no-time and --ignore this column.",
+    )
 
 
 def _parse_format(text: pd.Series, spelling: str) -> Times:

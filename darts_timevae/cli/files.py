@@ -86,7 +86,9 @@ def _read_csv(sheet: Sheet, path: Path, options: ReadOptions) -> list[str]:
             sheet.separator = options.separator or _find_separator(head)
             rows = _rows(sheet, chain(head, file))
             top = list(islice(rows, len(head)))
-            header = _find_header(sheet, top) if options.header_row is None else options.header_row
+            header = options.header_row
+            if header is None:
+                header = _find_header(sheet, top, options.missing)
             if header > len(top) or not any(map(_width, top[header:])):
                 raise sheet.error("there are no rows of data below the header.")
             if header:
@@ -135,11 +137,17 @@ def _find_separator(lines: list[str]) -> str:
     return max(scores, key=scores.__getitem__, default=",")
 
 
-def _find_header(sheet: Sheet, top: list[list[str]]) -> int:
+def _find_header(sheet: Sheet, top: list[list[str]], markers: list[str]) -> int:
     """Return the number of the one row above the data that is as wide as the data."""
     filled = {number: row for number, row in enumerate(top, 1) if _width(row)}
     if not filled:
         raise sheet.error("there is no data at the top of the file.")
+    names = top[0][1:] if top[0][:1] == [""] else top[0]
+    if len(top[0]) > 2 and names == list(map(str, range(len(names)))):
+        sheet.note(
+            "read row 1 as the column numbers of pandas. If it is data, pass --header-row 0."
+        )
+        return 1
     lower = list(filled.values())[len(filled) // 2 :][-30:]
     width = Counter(map(_width, lower)).most_common(1)[0][0]
     kinds = [column_kind(row[i].strip() for row in lower if i < len(row)) for i in range(width)]
@@ -147,7 +155,7 @@ def _find_header(sheet: Sheet, top: list[list[str]]) -> int:
         return min(filled)  # The fault is in the cells, and is named once they have columns.
     candidates: dict[int, bool] = {}
     for number, row in filled.items():
-        found = [cell_kind(cell.strip()) for cell in row]
+        found = ["empty" if cell in markers else cell_kind(cell) for cell in map(str.strip, row)]
         fits = [
             seen == kind
             for seen, kind in zip(found, kinds, strict=False)

@@ -142,7 +142,7 @@ class _Neighbours:
 
 
 def _found_scale(times: np.ndarray, rows: _Neighbours) -> _Scale:
-    micros, days = times.astype("int64"), times.astype("datetime64[D]")
+    micros = times.astype("int64")
     gaps = rows.gaps(micros)
     gaps = gaps[gaps > 0]
     if not len(gaps) or np.median(gaps) < 0.9 * _DAY:
@@ -153,13 +153,27 @@ def _found_scale(times: np.ndarray, rows: _Neighbours) -> _Scale:
     stamps = pd.DatetimeIndex(times)
     if np.median(gaps) >= 28 * _DAY and ((gaps % gaps.min()).any() or np.ptp(stamps.day) <= 3):
         return _monthly_scale(times, rows)
-    if np.ptp(micros % _DAY) and (gaps % _DAY).any() and rows.gaps(days).min() > np.timedelta64(0):
-        rows.sheet.note("dropped the times of day, since they vary and each day has one row.")
-        times = days.astype(times.dtype)
+    if (gaps % _DAY).any():
+        times = _at_one_time_of_day(times, rows)
     step = rows.step(times.astype("int64"))
-    if step == _DAY and np.is_busday(days).all() and gaps.max() > 2 * _DAY:
+    if step == _DAY and np.is_busday(times.astype("datetime64[D]")).all() and gaps.max() > 2 * _DAY:
         return _business_scale(times)
     return _fixed_scale(times, step)
+
+
+def _at_one_time_of_day(times: np.ndarray, rows: _Neighbours) -> np.ndarray:
+    """Line up daily rows whose time of day varies, unless two of them would then coincide."""
+    micros = times.astype("int64")
+    usual = int(pd.Series(micros % _DAY).mode()[0])
+    days = (micros - usual + _DAY // 2) // _DAY
+    # Local midnight, written in UTC, can cross into another date at a clock change.
+    if np.abs(days * _DAY + usual - micros).max() > _DAY // 24:
+        days = micros // _DAY
+    if ((rows.gaps(days) == 0) & (rows.gaps(micros) > 0)).any():
+        return times
+    moved = (days * _DAY + usual).astype(times.dtype)
+    rows.sheet.note(f"moved {counted((moved != times).sum(), 'row')} to the usual time of day.")
+    return moved
 
 
 def _fixed_scale(times: np.ndarray, step: int) -> _Scale:

@@ -31,11 +31,12 @@ class Layout:
 
     order: list[str]
     values: list[str]
-    time: list[str] = field(default_factory=list)  # Two names are a date and a time of day.
+    time: list[str] = field(default_factory=list)  # Several names each hold a part of the time.
     ids: list[str] = field(default_factory=list)
     statics: list[str] = field(default_factory=list)
     future: list[str] = field(default_factory=list)
     whole: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     utc: bool = False
+    time_decimals: int = 0
     day_of_month: int = 1  # Darts has no mid-month dates, so series carry the first of the month.

@@ -58,8 +58,6 @@ def read_table(path: Path, options: ReadOptions, like: Layout | None = None) -> 
     named = [*future, *chosen, *statics, *time, *ids, *ignored]
     if twice := [name for name in named if named.count(name) > 1]:
         raise sheet.error(f"{twice[0]!r} is given two roles. Name it in one option only.")
-    if len(time) > 2:
-        raise sheet.error("--time-column takes one column, or a date and a time of day.")
     kinds = find_kinds(sheet, options.missing)
     free = {name: kind for name, kind in kinds.items() if name not in named}
     counters = [name for name in free if is_row_counter(sheet, name)]
@@ -95,9 +93,9 @@ def read_table(path: Path, options: ReadOptions, like: Layout | None = None) -> 
     labels = _static_frame(sheet, {name: kinds[name] for name in statics}, firsts, groups, options)
     whole = [n for n, x in zip(numbers, array.T, strict=True) if _is_whole(x)]
     whole += [n for n in labels if labels[n].dtype.kind == "f" and _is_whole(labels[n].to_numpy())]
-    utc = bool(times and times.utc)
+    utc, decimals = (times.utc, times.decimals) if times else (False, 0)
     layout = Layout(
-        used, values, time, ids, statics, future, whole, ignored, utc, grid.day_of_month
+        used, values, time, ids, statics, future, whole, ignored, utc, decimals, grid.day_of_month
     )
     keys = [tuple(key) for key in sheet.cells[ids].iloc[firsts].to_numpy(object)]
     return _split(sheet, layout, grid, array, labels, keys)
@@ -147,7 +145,7 @@ def _grid(
     if times is not None:
         if times.utc:
             sheet.note("converted the times to UTC.")
-        if times.values.dtype.kind == "i" and times.values.min() > 10_000:
+        if times.values.dtype.kind == "i" and times.values.min() > 10 ** (4 + times.decimals):
             sheet.note(
                 f"read {time[0]!r} as numbered steps. If it holds date numbers, pass "
                 "--date-format excel, unix or unix-ms."
@@ -177,6 +175,9 @@ def _fill_grid(
     )
     if not time:
         _refuse_totals(sheet, frame)
+        moves = np.sign(frame.iloc[:, 0].diff().iloc[1:])
+        if frame.shape[1] > 1 and abs(moves.sum()) == len(moves) > 8 and not options.no_time:
+            sheet.note(f"{frame.columns[0]!r} runs one way. If it is the time, pass --time-column.")
     if (again := frame.index.duplicated()).any():
         if not options.duplicates:
             earlier = sheet.cells.index[(frame.index == frame.index[again.argmax()]).argmax()]
@@ -262,8 +263,11 @@ def _summary(layout: Layout, series: list[TimeSeries], n_missing: int) -> str:
     parts = [f"{len(series):,} series, {counted(sum(map(len, series)), 'step')} in all"]
     if layout.time:
         first, last = min(s.start_time() for s in series), max(s.end_time() for s in series)
+        freq = series[0].freq_str
+        if layout.time_decimals:
+            first, last, freq = (int(x) / 10**layout.time_decimals for x in (first, last, freq))
         span = f"{first} to {last}".replace(" 00:00:00", "")
-        parts.append(f"time {listed(layout.time)} ({span}, frequency {series[0].freq_str})")
+        parts.append(f"time {listed(layout.time)} ({span}, frequency {freq})")
     else:
         parts.append("no time column")
     roles = {

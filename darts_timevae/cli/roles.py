@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from darts_timevae.cli.dates import DAY_DIGITS, looks_like_clock
+from darts_timevae.cli.dates import DAY_DIGITS, HOUR_NAMES, calendar_parts, looks_like_clock
 from darts_timevae.cli.files import column_kind
 from darts_timevae.cli.sheet import UNNAMED, Sheet, fold, listed
 
@@ -45,11 +45,18 @@ def find_time(sheet: Sheet, kinds: dict[str, str]) -> list[str]:
     ]
     named = [name for name in kinds if _TIME_NAME.fullmatch(fold(name)) and kinds[name] != "empty"]
     # T is as often a temperature.
-    named = [name for name in named if fold(name) != "t" or _is_whole(samples[name])]
+    named = [name for name in named if fold(name) != "t" or _runs_one_way(sheet.cells[name])]
     clocks = [name for name in kinds if samples[name].map(looks_like_clock).mean() > 0.9]
     if len(dates) > 1:
         clocks = [name for name in clocks if name in named]  # 18.00.00 can pass for a date.
         dates = [name for name in dates if name not in clocks]
+    if not dates and (parts := calendar_parts(named)):
+        return parts
+    if len(dates) == 1 and not clocks and not sheet.cells[dates[0]].is_unique:
+        hours = [name for name in kinds if fold(name) in HOUR_NAMES]  # HR is also a heart rate.
+        clocks = [name for name in hours if samples[name].str.fullmatch("[01]?[0-9]|2[0-4]").all()]
+    if any(samples[name].str.contains(":").any() for name in dates):
+        clocks = []  # The dates have their own time of day.
     found = dates or named
     if len(found) > 1:
         raise sheet.error(
@@ -68,7 +75,9 @@ def find_ids(sheet: Sheet, kinds: dict[str, str], times: np.ndarray | None) -> l
     named = [name for name in kinds if _named_id(name) and not sheet.cells[name].is_unique]
     labels = [name for name, kind in kinds.items() if kind == "text" and name not in named]
     if times is None or pd.Series(times).duplicated(keep=False).mean() < 0.5:
-        # Few rows share a time, so only a name, or text that comes in blocks, marks an id.
+        # Few rows share a time, so only a name, or a column that comes in blocks, marks an id.
+        if not labels and len(kinds) > 1 and _is_whole(sheet.cells[first := next(iter(kinds))]):
+            labels = [first]
         blocks = [n for n in labels if times is None and _comes_in_blocks(sheet.cells[n])]
         return _finest(sheet, named or blocks)
 
@@ -77,6 +86,7 @@ def find_ids(sheet: Sheet, kinds: dict[str, str], times: np.ndarray | None) -> l
 
     most = 2 * pd.Series(times).value_counts().max()
     codes = [name for name in kinds if kinds[name] == "number" and name not in named]
+    codes = [name for name in codes if not _TIME_NAME.fullmatch(fold(name))]
     codes = [name for name in codes if sheet.cells[name].nunique() <= most]
     codes = [
         name for name in codes if not sheet.cells[name].str.fullmatch("-?[0-9]*[.,][0-9]+").any()
@@ -142,6 +152,12 @@ def _counts_steps(text: pd.Series) -> bool:
         return False
     sizes, counts = np.unique(np.diff(_integers(text)), return_counts=True)
     return bool(sizes[counts.argmax()] != 0 and counts.max() > 0.8 * len(text))
+
+
+def _runs_one_way(text: pd.Series) -> bool:
+    """Say whether a column mostly moves one way, as a time does."""
+    moves = np.sign(pd.to_numeric(text.str.replace(",", "."), errors="coerce").diff().dropna())
+    return bool(len(moves) > 2 and abs(moves.mean()) > 0.5)
 
 
 def _is_whole(text: pd.Series) -> bool:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from darts import TimeSeries
 
+from darts_timevae.cli.dates import HOUR_NAMES, calendar_parts
 from darts_timevae.cli.files import import_pyarrow, is_parquet
 from darts_timevae.cli.grid import on_day
 from darts_timevae.cli.options import Layout
 from darts_timevae.cli.reading import SERIES_ID
-from darts_timevae.cli.sheet import FORMULA_START
+from darts_timevae.cli.sheet import FORMULA_START, fold
 from darts_timevae.data.schema import Schema
 from darts_timevae.storage import atomic_path
 
@@ -126,11 +127,15 @@ def _time_columns(batch: list[Sample], layout: Layout) -> dict[str, object]:
         return {}
     times = np.concatenate([sample.series.time_index.to_numpy() for sample in batch])
     if times.dtype.kind != "M":
-        return {layout.time[0]: times}
+        return {layout.time[0]: times / 10**layout.time_decimals if layout.time_decimals else times}
     stamps = pd.DatetimeIndex(
         on_day(times, layout.day_of_month) if layout.day_of_month > 1 else times
     )
+    if calendar_parts(layout.time):
+        return {name: getattr(stamps, fold(name)) for name in layout.time}
     if len(layout.time) == 2:
+        if fold(layout.time[1]) in HOUR_NAMES and not (stamps.minute.any() or layout.utc):
+            return {layout.time[0]: stamps.normalize(), layout.time[1]: stamps.hour}
         clock = stamps.strftime("%H:%M:%S.%f").str.removesuffix(".000000")
         return {layout.time[0]: stamps.normalize(), layout.time[1]: clock + "+00:00" * layout.utc}
     return {layout.time[0]: stamps.tz_localize("UTC") if layout.utc else stamps}

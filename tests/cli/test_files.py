@@ -150,6 +150,16 @@ def test_missing_markers_match_by_value_or_by_text(read):
     assert "3 cells" in " ".join(table.notes)
 
 
+def test_a_marker_in_the_first_row_is_not_a_header(read):
+    series = read("y\n?\n4\n2\n7\n", missing=["?"]).series[0]
+    np.testing.assert_array_equal(series.univariate_values(), [np.nan, 4, 2, 7])
+
+
+def test_the_column_numbers_of_pandas_are_a_header(read):
+    series = read(pd.DataFrame(VALUES, DAYS).to_csv()).series[0]
+    np.testing.assert_array_equal(series.values(), VALUES)
+
+
 def test_short_rows_are_reported(read):
     table = read(CLEAN.replace(",0.75", ""))
     assert np.isnan(table.series[0].values()[1, 1])

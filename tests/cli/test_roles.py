@@ -60,12 +60,17 @@ def test_numbered_steps_restart_for_each_id(read):
     assert_separated(table, 3)
 
 
-def test_a_long_file_needs_no_time_column(read):
-    assert_separated(read(long("shop,note,y", "abc", [""] * 10)), 3)
+@pytest.mark.parametrize("keys", ["abc", "123"])
+def test_a_long_file_needs_no_time_column(read, keys):
+    assert_separated(read(long("shop,note,y", keys, [""] * 10)), 3)
 
 
 def test_a_temperature_is_not_a_time(read):
     assert read("T,RH\n13.6,48.9\n13.3,47.7\n11.9,54.0\n").layout.values == ["T", "RH"]
+
+
+def test_a_heart_rate_is_not_an_hour(read):
+    assert read(long("id,ds,HR", "ab").replace(".5", "")).layout.values == ["HR"]
 
 
 def test_one_repeated_date_does_not_turn_a_flag_into_an_id(read):

@@ -95,6 +95,21 @@ def test_days_across_a_clock_change_keep_their_dates(read):
     assert read(csv(times)).series[0].time_index.equals(times.tz_localize(None))
 
 
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Europe/London"])
+@pytest.mark.parametrize("start", ["2021-03-20", "2021-10-20"])
+def test_local_midnights_written_in_utc_move_by_an_hour_at_most(read, zone, start):
+    times = pd.date_range(start, periods=20, tz=zone).tz_convert("UTC")
+    index = read(csv(times)).series[0].time_index
+    assert abs(index - times.tz_localize(None)).max() == pd.Timedelta(hours=1)
+
+
+def test_months_written_as_fractions_are_not_steps(read):
+    content = csv(MONTHS[:30].strftime("%Y.%m"), "month")
+    with pytest.raises(ValueError, match="--date-format"):
+        read(content)
+    assert_at(read(content, date_format="%Y.%m"), MONTHS[:30])
+
+
 def test_times_with_and_without_an_offset_do_not_mix(read):
     with pytest.raises(ValueError, match=r"row 4.*offset"):
         read(csv(["2021-01-01 01:00+01:00", "2021-01-01 02:00+01:00", "2021-01-01 03:00"]))

@@ -17,6 +17,7 @@ TIMES = {
     "month ends": pd.date_range("2021", periods=9, freq="ME").strftime("%Y-%m-%d"),
     "utc": pd.date_range("2021-03-28", periods=9, freq="h", tz="UTC").astype(str),
     "steps": range(10, 55, 5),
+    "fractions": [f"{i / 20:g}" for i in range(9)],
 }
 
 
@@ -33,6 +34,24 @@ def test_a_wide_table_comes_back_with_only_an_id_added(read, tmp_path, times):
     write(read("\n".join(lines)), tmp_path / "out.csv")
     expected = [f"series_id,{lines[0]}", *(f"synthetic_1,{line}" for line in lines[1:])]
     assert (tmp_path / "out.csv").read_text().splitlines() == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "spell", "freq"),
+    [
+        ("Month,Year", lambda t: f"{t.month},{t.year}", "MS"),
+        ("year,quarter", lambda t: f"{t.year},{t.quarter}", "QS"),
+        ("year,month,day,hour", lambda t: f"{t.year},{t.month},{t.day},{t.hour}", "h"),
+        ("date,hr", lambda t: f"{t.date()},{t.hour}", "h"),
+    ],
+)
+def test_a_time_in_parts_is_joined_and_split_again(read, tmp_path, header, spell, freq):
+    times = pd.date_range("2020-12-31", periods=60, freq=freq)
+    lines = [f"{header},y", *(f"{spell(t)},{i % 7}" for i, t in enumerate(times))]
+    write(table := read("\n".join(lines)), tmp_path / "out.csv")
+    assert table.series[0].time_index.equals(times)
+    written = (tmp_path / "out.csv").read_text().splitlines()
+    assert [line.partition(",")[2] for line in written] == lines
 
 
 def test_a_date_and_a_clock_stay_in_two_columns(read, tmp_path):

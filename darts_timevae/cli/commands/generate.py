@@ -111,9 +111,10 @@ def _start(model: TimeVAE, layout: Layout, text: str) -> int | pd.Timestamp:
     dated = model.schema.calendar.dated
     try:
         if not dated:
-            return int(text)
+            scale = 10**layout.time_decimals
+            return round(float(text) * scale) if scale > 1 else int(text)
         start = datetime.fromisoformat(f"{text}-01" if len(text) == len("2025-01") else text)
-    except ValueError:
+    except (ValueError, OverflowError):
         wanted = "a date such as 2025-01-31" if dated else "a step number, as it has no dates"
         raise ValueError(f"For this model --start takes {wanted}; not {text!r}.") from None
     if start.tzinfo and layout.utc:
