@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 PROGRAM = "darts-timevae"
 FORECASTERS = ("linear", "forest", "lightgbm", "nbeats")
+_POSITIONALS = {"input", "model", "real", "synthetic"}
 _FLAGS = {
     "random_state": "--seed",
     "static_covariates": "--static",
@@ -50,7 +51,9 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 def flag_for(name: str, args: argparse.Namespace) -> str | None:
     """Return the option of the running command that sets the library's argument `name`."""
-    return _FLAGS.get(name, f"--{name.replace('_', '-')}") if name in args else None
+    if name not in args or name in _POSITIONALS:
+        return None
+    return _FLAGS.get(name, f"--{name.replace('_', '-')}")
 
 
 def _command(commands: Any, name: str, summary: str, example: str) -> argparse.ArgumentParser:
