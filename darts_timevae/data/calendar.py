@@ -161,7 +161,7 @@ class Calendar:
 
     @property
     def _weekmask(self) -> np.ndarray:
-        return np.busdaycalendar(getattr(self.freq, "weekmask", "1111100")).weekmask
+        return np.busdaycalendar(getattr(self.freq, "weekmask", None) or "1111100").weekmask
 
     @property
     def _business_week(self) -> int:

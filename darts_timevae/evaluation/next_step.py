@@ -1,6 +1,5 @@
 """Train a Darts forecaster on synthetic series and test it on real ones."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
@@ -259,10 +258,7 @@ def _without_side_effects() -> Iterator[None]:
     # Darts' models draw from NumPy's global generator, and some of them reseed it.
     state = np.random.get_state()  # noqa: NPY002
     try:
-        with quiet_lightning(), warnings.catch_warnings():
-            # Both concern data loaders that Darts builds, which the caller cannot change.
-            warnings.filterwarnings("ignore", message="Total length of `list` across ranks")
-            warnings.filterwarnings("ignore", message="'pin_memory' argument is set")
+        with quiet_lightning():
             yield
     finally:
         np.random.set_state(state)  # noqa: NPY002

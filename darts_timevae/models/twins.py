@@ -1,8 +1,11 @@
-"""Twins: the parts of a real series, widened, with its noise drawn anew."""
+"""Twins: the parts of one real series, widened, with its noise drawn anew."""
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.ndimage import uniform_filter1d
 
+from darts_timevae.data.panel import group_mean
+from darts_timevae.data.remainder import Remainder
+from darts_timevae.models import variation as constants
 from darts_timevae.models.core import Core
 from darts_timevae.models.parts import Parts
 from darts_timevae.models.variation import draw_variation
@@ -18,14 +21,104 @@ def make_twins(
     variation: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
+    """Return (count, time, component) twins of `values`, in the original units."""
     gains = draw_variation(variation, count, rng)
-    size, shift, trend, seasonal, walk = (gain[:, None, None] for gain in gains)
-    level = parts.trend.mean(0)
-    kept = (1 - min(variation, 1)) * parts.residual
-    twins = trend * (parts.trend - level) + seasonal * parts.seasonality + kept
-    if noise:
-        left = np.nan_to_num(parts.plain - parts.trend - parts.seasonality - kept)
-        fresh = left[rng.integers(len(left), size=(count, len(left)))]
-        twins = twins + lfilter([1], [1], fresh, axis=1)
+    size, shift, trend, seasonal, loudness, walk = (gain[:, None, None] for gain in gains)
+    # The residual and the drift of a season are mostly chance, so variation redraws them too.
+    chance = 0.0 if core.published else min(variation, 1)
+    level, kept = parts.trend.mean(0), (1 - chance) * parts.residual
+    seasonality = _steadied(core, parts, season, chance)
+    movement = trend * (parts.trend - level) + seasonal * seasonality + kept
+    if noise and not core.published:
+        scale = noise_scale(core, parts, parts.plain - parts.trend - seasonality - kept, season)
+        left = (parts.plain - parts.trend - seasonality - kept) / scale
+        remainder = Remainder.fit(left, core.cycle - 1 if core.cycle > 2 else core.window)
+        if remainder.leads(core.window):
+            movement += loudness * scale * remainder.rotate(count, rng)
+        else:
+            steps = scale * _correlated(remainder.innovations, (count, len(left)), rng)
+            wander = (steps * np.nan_to_num(_deviation(left))).cumsum(1)
+            # A walk from the start of a long series would end far from anything seen.
+            wander -= uniform_filter1d(wander, min(4 * core.window, 2 * len(left)), axis=1)
+            movement += loudness * scale * remainder.draw(count, len(left), rng) + walk * wander
+
+    deviation = _deviation(parts.plain)
+    # Near a true zero, level and movement grow together. Elsewhere zero means nothing.
+    anchored = (core.rules.lower >= 0) & (level * constants.SIZE <= constants.SHIFT * deviation)
+    direction = _correlated(uniform_filter1d(parts.signal, core.cycle + 4, axis=0), (count, 1), rng)
+    shift = shift if len(level) == 1 else variation * constants.SHIFT * direction
+    moved = np.where(anchored, level * size, level + shift * deviation)
     gain, offset = core.effects.gain_and_shift(parts.effects)
-    return core.rules.impose((level + twins) * size * gain + offset, snap=noise)
+    twins = (moved + size * movement) * gain + offset
+    if not core.published:
+        _keep_marginals(core, twins, values, size[:, 0] if noise else None, rng)
+    return core.rules.impose(twins, snap=noise)
+
+
+def noise_scale(core: Core, parts: Parts, left: np.ndarray, season: np.ndarray) -> np.ndarray:
+    """The decoder's noise scale, louder in the seasons where `left` clearly is."""
+    scale = np.where(parts.scale > 0, parts.scale, parts.spread)
+    for k, (count, _) in enumerate(core.fast):
+        size = np.abs(left) / scale
+        mean, seen = group_mean(size, season[:, k], count)
+        overall = np.maximum((mean * seen).sum(0) / np.maximum(seen.sum(0), 1), 1e-12)
+        ratio = np.where(seen > 0, mean / overall, 1)
+        # Of normal noise, a mean of n absolute values has this relative variance.
+        doubt = 0.57 / np.maximum(seen.mean(0), 1)
+        trust = (1 - 1.5 * doubt / np.maximum(ratio.var(0), 1e-12)).clip(0, 0.95)
+        scale = scale * (1 + trust * (ratio - 1))[season[:, k]]
+    return scale
+
+
+def _deviation(values: np.ndarray) -> np.ndarray:
+    return np.ma.masked_invalid(values).std(0).filled(0)
+
+
+def _correlated(like: np.ndarray, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """Standard normal draws whose components are correlated as those of `like` are."""
+    like = like - like.mean(0)
+    norm = np.linalg.norm(like, axis=0)
+    root = np.linalg.qr(like / np.where(norm > 0, norm, np.inf), mode="r")
+    return rng.standard_normal((*shape, len(root))) @ root
+
+
+def _steadied(core: Core, parts: Parts, season: np.ndarray, share: float) -> np.ndarray:
+    """Move each season toward its mean profile, unless the series is long enough to show drift."""
+    share *= min(4 * core.window / len(season), 1)
+    total = parts.seasonality
+    for k, part in enumerate(parts.seasons):
+        profile = group_mean(part / parts.spread, season[:, k], core.fast[k][0])[0]
+        total += share * (profile[season[:, k]] * parts.spread - part)
+    return total
+
+
+def _keep_marginals(
+    core: Core,
+    twins: np.ndarray,
+    values: np.ndarray,
+    size: np.ndarray | None,
+    rng: np.random.Generator,
+) -> None:
+    """Give constant, sparse and few-valued components their source's values, in the twin's order.
+
+    A sum of parts, clipped and rounded, would get the share of zeros and the size of spikes wrong.
+    Without `size` the twins are denoised, and only constants are kept.
+    """
+    for j, column in enumerate(values.T):
+        known = np.sort(column[~np.isnan(column)])
+        distinct = np.count_nonzero(np.diff(known)) + 1
+        if distinct == 1:
+            twins[..., j] = known[0]
+        few = distinct <= min(5, len(known) / 6)
+        sparse = max(np.mean(known == known[0]), np.mean(known == known[-1])) >= max(
+            0.1, 3 / len(known)
+        )
+        if size is None or distinct == 1 or not (few or sparse):
+            continue
+        order = np.argsort(twins[..., j], axis=1)
+        # Each rank gets a quantile of its own slice, so twins differ yet keep the shares.
+        quantiles = (np.arange(len(column)) + rng.random(order.shape)) / len(column)
+        drawn = known[(quantiles * len(known)).astype(int).clip(max=len(known) - 1)]
+        if not few and known[0] >= 0:
+            drawn = known[0] + (drawn - known[0]) * size
+        np.put_along_axis(twins[..., j], order, drawn, axis=1)

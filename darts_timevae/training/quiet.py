@@ -19,6 +19,9 @@ def quiet_lightning() -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", category=PossibleUserWarning)
             warnings.filterwarnings("ignore", message=".*LeafSpec.*")
+            # These two concern data loaders that Darts builds, which the caller cannot change.
+            warnings.filterwarnings("ignore", message="Total length of `list` across ranks")
+            warnings.filterwarnings("ignore", message="'pin_memory' argument is set")
             yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):
