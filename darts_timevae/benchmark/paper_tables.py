@@ -66,7 +66,7 @@ def _scores(results: pd.DataFrame, score: str) -> list[str]:
             text += f" ± {getattr(row, f'{score}_sd'):.3f}"
         if published := published_score(score, row.method, row.dataset, row.percent):
             text += f" ({published.mean:.3f} ± {published.spread:.3f})"
-        return text + " †" * (row.method in TITLES and row.method != "real" and not _is_new(row))
+        return text + " †" * row.too_close
 
     if results.empty:
         return []
@@ -75,16 +75,27 @@ def _scores(results: pd.DataFrame, score: str) -> list[str]:
     paragraphs = [
         "Lower is better. Mean ± standard deviation over three judges of one fit; the published "
         "figure is in brackets. A dagger marks samples that are too close to the training data.",
-        _grid(pd.concat([constant, results]), cell),
+        _grid(pd.concat([constant, results]).assign(too_close=_too_close), cell),
     ]
-    for method in ("default", "paper"):
-        if len(met := meets_published(results, score, method)):
-            missed = ", ".join(met.index[~met])
-            paragraphs.append(
-                f"`{TITLES[method]}` equals or beats the published TimeVAE, within its spread, in "
-                f"{met.sum()} of {len(met)} cells." + f" It misses {missed}." * bool(missed)
-            )
-    return paragraphs
+    standings = [_standing(results, score, method) for method in ("default", "paper", "real")]
+    return paragraphs + [text for text in standings if text]
+
+
+def _standing(results: pd.DataFrame, score: str, method: str) -> str:
+    """Real data is counted too, since a generator can hardly reach a cell that it misses."""
+    met = meets_published(results, score, method)
+    if met.empty:
+        return ""
+    text = (
+        f"{TITLES[method]} equals or beats the published TimeVAE, within its spread, in "
+        f"{met.sum()} of {len(met)} cells."
+    )
+    if not met.all():
+        text += f" It misses {', '.join(met.index[~met])}."
+    close = meets_published(results[_too_close(results)], score, method)
+    if close.any():
+        text += f" Without the cells that have a dagger, the count is {met.sum() - close.sum()}."
+    return text
 
 
 def _seconds(results: pd.DataFrame) -> list[str]:
@@ -129,8 +140,9 @@ def _settings(results: pd.DataFrame) -> list[str]:
     return ["\n".join(lines)] if lines else []
 
 
-def _is_new(row: Any) -> bool:
-    return bool(row.novelty >= MIN_NOVELTY)
+def _too_close(results: pd.DataFrame) -> pd.Series:
+    """Whether each row is a generator's, and its novelty is low or could not be measured."""
+    return results["steps"].notna() & ~(results["novelty"] >= MIN_NOVELTY)
 
 
 def _grid(results: pd.DataFrame, cell: Callable[[Any], str]) -> str:

@@ -203,6 +203,24 @@ def _add_benchmark(commands: Any) -> None:
     add("--max-steps", type=_count, metavar="N", help="training steps, for a quick trial")
     _add_seed(parser, "seed")
 
+    parser = benchmark("paper", "repeat the tables and the t-SNE figure of the TimeVAE paper")
+    add = parser.add_argument
+    add("--datasets", nargs="+", metavar="NAME", help="of air, energy, sine and stockv; or stocks")
+    add("--percents", nargs="+", type=_count, metavar="N", help="of 100, 20, 10, 5 and 2")
+    add(
+        "--methods",
+        nargs="+",
+        metavar="NAME",
+        help="of real, default, paper, timegan, rcgan and tforcing",
+    )
+    add("--baseline-percents", nargs="+", type=_count, metavar="N", help="for the last three only")
+    add("--budget", metavar="NAME", help="capped (the default), or full for whole schedules")
+    add("--max-steps", type=_count, metavar="N", help="a cap on the steps of every method")
+    add("--figure", type=Path, metavar="FILE", help="draw the t-SNE plots in this image")
+    add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
+    _add_seed(parser, "seed")
+    _add_jobs(parser)
+
 
 def _add_seed(parser: argparse.ArgumentParser, dest: str = "random_state") -> None:
     parser.add_argument("--seed", dest=dest, type=_natural, metavar="N", help="for repeatable runs")

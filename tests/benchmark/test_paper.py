@@ -9,6 +9,7 @@ from darts_timevae.benchmark import paper
 from darts_timevae.benchmark.datasets import PAPER_DATASETS, PERCENTS, load_dataset
 from darts_timevae.benchmark.paper_published import published_score
 from darts_timevae.benchmark.paper_tables import meets_published
+from darts_timevae.cli import main
 from darts_timevae.evaluation import protocol
 
 
@@ -110,6 +111,25 @@ def test_baselines_keep_to_their_shares_and_a_cap_never_lengthens_training(tmp_p
 def test_the_tables_say_where_sines_came_from():
     rows = run(None, datasets=["sine"], percents=[2], methods=["real"])
     assert "Sines at 2% are from the paper's formula" in paper.format_table(rows)
+
+
+def test_the_count_of_cells_met_is_also_given_without_copies(results):
+    copier = results.assign(discriminative=0.0, predictive=1.0, novelty=0.1)
+    text = paper.format_table(copier[copier["method"] == "default"])
+    assert "in 1 of 1 cells. Without the cells that have a dagger, the count is 0." in text
+    assert "in 0 of 1 cells. It misses stockv 100%.\n" in text
+
+
+def test_the_command_prints_the_tables_and_writes_its_files(folder, results, tmp_path, capsys):
+    words = "--datasets stockv --percents 100 --methods real rcgan --baseline-percents 100"
+    words += " --budget capped --max-steps 3 --seed 4 --n-jobs 1"
+    files = ["--data", folder, "--figure", tmp_path / "tsne.pdf", "--output", tmp_path / "all.csv"]
+    assert main(["benchmark", "paper", *words.split(), *map(str, files)]) == 0
+    expected = results[results["method"].isin(["real", "rcgan"])]
+    assert paper.format_table(expected).split("### Table 3")[0] in capsys.readouterr().out
+    written = pd.read_csv(tmp_path / "all.csv")
+    np.testing.assert_allclose(written["predictive"], expected["predictive"])
+    assert (tmp_path / "tsne.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_only_the_published_spread_counts_towards_the_target():
