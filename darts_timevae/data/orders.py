@@ -23,6 +23,7 @@ class Order:
     index: pd.Index
     offsets: np.ndarray
     length: int
+    undated: bool  # Whether no start was asked for, so that a model may move `offsets`
     future: np.ndarray | None  # (plan, time, covariate), with one plan in all or one per series
     request: dict[str, Any]
     allowed: np.ndarray  # The static labels that fit `request`
@@ -39,6 +40,10 @@ class Order:
             future = future.reshape(rows.size, -1)
         bounds = np.arange(len(rows) + 1) * self.length
         return Panel(np.empty((rows.size, 0)), self.index.to_numpy()[rows.ravel()], bounds, future)
+
+    def redate(self, series: slice, offsets: np.ndarray) -> None:
+        if self.undated:
+            self.offsets[series] = offsets.clip(0, len(self.index) - self.length)
 
     def draw_labels(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Labels as frequent as in training, for models that do not learn which one fits."""
@@ -105,4 +110,13 @@ def place_order(
     if future is not None:
         future = future.reshape(-1, length, future.shape[1])
     request = as_request(static_covariates)
-    return Order(schema, index, offsets, length, future, request, schema.statics.matching(request))
+    return Order(
+        schema,
+        index,
+        offsets,
+        length,
+        start is None,
+        future,
+        request,
+        schema.statics.matching(request),
+    )

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from darts_timevae.data.grid import find_grid
 from darts_timevae.data.panel import Panel, evenly
 
 Bounds = Mapping[str, tuple[float | None, float | None]] | tuple[float | None, float | None]
@@ -19,9 +20,12 @@ class Rules:
 
     lower: np.ndarray
     upper: np.ndarray
-    step: np.ndarray  # Values are `origin` plus a multiple of this. 0 means any value.
+    range: np.ndarray  # (2, component): where new series stay, apart from the atom
+    step: np.ndarray  # This and the next three are the fields of a `Grid`.
     origin: np.ndarray
-    atom: np.ndarray  # An extreme value that keeps coming back, such as 0 sales. NaN if none.
+    digits: np.ndarray
+    single: np.ndarray
+    atom: np.ndarray  # A value that keeps coming back, such as 0 sales. NaN if none.
     frozen: np.ndarray  # Constant within every series.
     derived: np.ndarray  # An exact linear function of other components, given by `relations`.
     relations: np.ndarray  # (component + 1, derived); the last row is the constant
@@ -29,44 +33,66 @@ class Rules:
 
     @classmethod
     def none(cls, width: int) -> Self:
-        no, zero = np.zeros(width, bool), np.zeros(width)
-        pairs = np.zeros((0, 2), np.int64)
         return cls(
-            zero - np.inf, zero + np.inf, zero, zero.copy(), zero + np.nan, no, no.copy(),
-            np.zeros((width + 1, 0)), pairs,
-        )  # fmt: skip
+            lower=np.full(width, -np.inf),
+            upper=np.full(width, np.inf),
+            range=np.repeat([[-np.inf], [np.inf]], width, axis=1),
+            step=np.zeros(width),
+            origin=np.zeros(width),
+            digits=np.full(width, -1),
+            single=np.zeros(width, bool),
+            atom=np.full(width, np.nan),
+            frozen=np.zeros(width, bool),
+            derived=np.zeros(width, bool),
+            relations=np.zeros((width + 1, 0)),
+            orderings=np.zeros((0, 2), np.int64),
+        )
 
     @classmethod
-    def fit(cls, panel: Panel, precision: float, sums: dict[int, list[int]]) -> Self:
+    def fit(cls, panel: Panel, window: int, precision: float, sums: dict[int, list[int]]) -> Self:
         """Find the rules. `precision` is that of the data's dtype, and `sums` its hierarchy."""
+        independent = (panel.lengths / window).clip(1).sum()
         values = panel.values
         rules = cls.none(values.shape[1])
-        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-        rules.lower[low >= 0], rules.upper[high <= 0] = 0.0, 0.0
         rules.frozen = panel.flat.all(axis=0)
         for j, column in enumerate(values.T):
-            column = column[~np.isnan(column)]
-            rules.step[j], rules.origin[j] = _grid(column, precision)
-            at_low, at_high = np.mean(column == low[j]), np.mean(column == high[j])
-            often = max(0.01, 3.5 / len(column))
-            if max(at_low, at_high) > often:
-                rules.atom[j] = low[j] if at_low >= at_high else high[j]
-            two_valued = at_low + at_high > 1 - 1e-12 and (at_high > often or high[j] == 1)
-            if low[j] == high[j] or two_valued:
-                rules.lower[j], rules.upper[j] = low[j], high[j]
-                rules.step[j], rules.origin[j] = high[j] - low[j], low[j]
-            elif (
-                low[j] >= 0
-                and high[j] in (1, 100)
-                and at_high > max(often, 0.02)
-                and len(column) > 200
-            ):
-                rules.upper[j] = high[j]  # A share or a percentage that saturates.
+            rules._describe(j, column[~np.isnan(column)], precision, independent)
         whole = values[~np.isnan(values).any(axis=1)]
         if values.shape[1] > 1 and len(whole):
             rules._find_relations(whole[evenly(len(whole), _SAMPLE)], precision, sums)
             rules._find_orderings(values, whole)
         return rules
+
+    def _describe(self, j: int, column: np.ndarray, precision: float, independent: float) -> None:
+        """Find the bounds, grid and atom of one component."""
+        self.step[j], self.origin[j], self.digits[j], self.single[j] = find_grid(column, precision)
+        distinct, counts = np.unique(column, return_counts=True)
+        low, high, share = distinct[0], distinct[-1], counts / len(column)
+        self.lower[j], self.upper[j] = 0 if low >= 0 else -np.inf, 0 if high <= 0 else np.inf
+        often, mode = max(0.01, 3.5 / len(column)), share.argmax()
+        atom = None
+        if share[mode] > max(0.1, 3 * np.sort(share)[:-1].max(initial=0), often):
+            atom = mode
+        elif max(share[0], share[-1]) > often:
+            atom = 0 if share[0] >= share[-1] else len(distinct) - 1
+        if len(distinct) == 1 or (
+            len(distinct) == 2 and (share.min() > often or (low, high) == (0, 1))
+        ):
+            self.lower[j], self.upper[j] = low, high
+            self.step[j], self.origin[j] = high - low, low
+        elif low >= 0 and high in (1, 100) and share[-1] > often and len(column) > 200:
+            self.upper[j] = high  # A share or a percentage that saturates.
+        others = np.delete(distinct, [] if atom is None or len(distinct) == 1 else atom)
+        # The more windows were seen, the less likely a new one is to break their records.
+        margin = np.ptp(others) * min(2 / independent, 0.5)
+        margin -= margin % self.step[j] if self.step[j] else 0
+        self.range[:, j] = others[0] - margin, others[-1] + margin
+        if atom is not None:
+            self.atom[j] = distinct[atom]
+            if len(distinct) > 1 and atom in (0, len(distinct) - 1):
+                # Nothing lies beyond an extreme atom, nor in the gap next to it.
+                side = int(atom > 0)
+                self.range[side, j] = others[-side]
 
     def restrict(self, bounds: Bounds, names: list[str]) -> None:
         """Narrow the bounds of the named components to those that the user states."""
@@ -102,15 +128,21 @@ class Rules:
             np.minimum(values, self.upper, out=values)
             for small, large in self.orderings[::-1]:
                 values[..., small] = np.minimum(values[..., large], values[..., small])
-        if snap and (on_grid := self.step > 0).any():
-            step, origin = self.step[on_grid], self.origin[on_grid]
-            # Dividing by 10 gives the same floats as parsing "0.3"; multiplying by 0.1 does not.
-            count = np.rint((values[..., on_grid] - origin) / step)
-            snapped = origin + np.where(step < 1, count / (1 / step), count * step)
-            values[..., on_grid] = snapped.clip(self.lower[on_grid], self.upper[on_grid])
+        for j in np.flatnonzero(self.step * snap):
+            values[..., j] = self._snap(values[..., j], j)
         if self.derived.any():
             self._derive(values, snap)
         return values
+
+    def _snap(self, column: np.ndarray, j: int) -> np.ndarray:
+        """Round to the very floats that the real values have."""
+        column = self.origin[j] + self.step[j] * np.rint((column - self.origin[j]) / self.step[j])
+        if self.digits[j] > 0:
+            column = column.round(self.digits[j])
+        if self.single[j]:
+            column = column.astype(np.float32).astype(np.float64)
+        column[np.abs(column - self.atom[j]) < self.step[j] / 2] = self.atom[j]
+        return column.clip(self.lower[j], self.upper[j]) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
     def _derive(self, values: np.ndarray, snap: bool) -> None:
         """Compute the derived components, and move their sources if they leave their bounds."""
@@ -197,22 +229,3 @@ class Rules:
 
     def state(self) -> dict[str, Any]:
         return dict(vars(self))
-
-
-def _grid(column: np.ndarray, precision: float) -> tuple[float, float]:
-    """Return the (step, origin) of the coarsest decimal grid that holds every value."""
-    distinct = np.unique(column[evenly(len(column), _SAMPLE)])
-    size = np.abs(distinct).max()
-    for digits in range(7):
-        unit = 10.0**digits
-        if size * unit * precision > 0.02:
-            break  # The dtype cannot tell this grid from rounding error.
-        scaled = distinct * unit
-        if np.any(np.abs(scaled - scaled.round()) > 4 * precision * np.abs(scaled)):
-            continue
-        scaled = column * unit
-        if np.any(np.abs(scaled - scaled.round()) > 4 * precision * np.abs(scaled)):
-            continue
-        whole = scaled.round().astype(np.int64)
-        return (max(np.gcd.reduce(whole), 1) if len(distinct) >= 5 else 1) / unit, 0.0
-    return (1.0 if size < 2.0**53 and np.all(column == column.round()) else 0.0), 0.0

@@ -110,6 +110,8 @@ def _is_seasonal(
     profile, cycles = runs.season_means(runs.values, runs.stamps, count)
     noise = runs.values - np.where(cycles > 1, profile, 0)[runs.owner, runs.stamps]
     white = _whiten(runs, runs.values, noise)
+    limit = 3 * np.sqrt(group_mean(white**2, runs.owner, len(runs))[0])[runs.owner]
+    white = white.clip(-limit, limit)  # The F test fails on a few huge values.
     weight = np.nansum(np.where(seen > 0, seen * means**2, 0), 0) / np.maximum(movement, 1e-12)
     pooled = Panel(white, runs.stamps, np.array([0, len(white)]))
     for groups in (runs, pooled):

@@ -143,8 +143,8 @@ class GenerativeModel(ABC):
         n_series
             The number of new series, or of twins for each given series.
         length, start
-            For new series. By default they are one window long and each starts at a random
-            date of the training span. With `future_covariates`, they take the span of those.
+            For new series. By default they are one window long and each starts at a date
+            of the training span that suits it. With `future_covariates`, they take the span of those.
         past_covariates, future_covariates
             The covariates, if `fit` had them. New series need the future covariates only.
         static_covariates

@@ -12,6 +12,7 @@ from darts_timevae.data.effects import Effects
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.seasons import period
+from darts_timevae.models.calibration import Calibration
 from darts_timevae.nn.prior import Prior
 from darts_timevae.nn.texture import Texture
 from darts_timevae.nn.vae import VAE
@@ -45,6 +46,7 @@ class Core:
     rules: Rules
     effects: Effects
     prior: Prior | None = None
+    calibration: Calibration | None = None
     vae: VAE = field(init=False)
     texture: Texture | None = field(init=False)
 
@@ -109,6 +111,7 @@ class Core:
             "rules": self.rules.state(),
             "effects": self.effects.state(),
             "prior": None if self.prior is None else self.prior.state(),
+            "calibration": None if self.calibration is None else vars(self.calibration),
             "weights": {name: weights_of(network) for name, network in self.networks().items()},
         }
 

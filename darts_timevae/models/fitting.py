@@ -133,14 +133,21 @@ def _fit_prior(
     following[np.searchsorted(picked, later - max(core.window // 2, 1))] = states[len(picked) :]
     series = panel.owner[picked]
     emphasis = np.repeat([0.5 / core.latent, 1 / width, 0.5 / width], [core.latent, width, width])
-    strata = np.column_stack([classes[labels], _size_classes(panel)])
+    strata = np.column_stack([classes[labels], size_classes(panel)])
+    calendar = core.calendar
+    stamps = panel.stamps[np.maximum(picked - core.window + 1, panel.bounds[series])]
+    # Effects of slow seasons are put back by date, so a part must know the dates that suit it.
+    angles = [2 * np.pi * calendar.season_index(stamps, s) / s[0] for s in core.effects.seasons]
+    phases = [wave(angle) / np.sqrt(len(angles)) for angle in angles for wave in (np.sin, np.cos)]
     return Prior.fit(
         states[: len(picked)],
         following,
         series=series,
         labels=labels[series],
         strata=np.unique(strata, axis=0, return_inverse=True)[1].ravel()[series],
+        starts=calendar.index(calendar.first, calendar.span).searchsorted(stamps),
         emphasis=np.sqrt(emphasis),
+        phases=0.7 * np.reshape(phases, (-1, len(picked))).T,
         independent=min((panel.lengths / core.window).clip(1).sum(), len(picked)),
         rng=rng,
     )
@@ -174,7 +181,7 @@ def _knee(level: np.ndarray, spread: np.ndarray) -> float:
     return float(knees[np.argmin(np.log(deviation) + np.log(np.hypot(level, knees)).mean(1)), 0])
 
 
-def _size_classes(panel: Panel) -> np.ndarray:
+def size_classes(panel: Panel) -> np.ndarray:
     """Split series at wide gaps in size or level, where a single Gaussian would fill the gap."""
     classes = np.zeros(len(panel), np.int64)
     for column in evenly(panel.values.shape[1], 4):

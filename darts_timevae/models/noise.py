@@ -6,7 +6,7 @@ from torch import Tensor
 
 from darts_timevae.models.core import Core
 from darts_timevae.models.objective import edges
-from darts_timevae.nn.texture import ATOM, REPEAT, History, Mixture
+from darts_timevae.nn.texture import ATOM, DRAW, GLIDE, REPEAT, History, Mixture
 
 
 @torch.no_grad()
@@ -42,10 +42,8 @@ def add_noise(
     seasons = torch.from_numpy(season).to(device)
     atom, edge = constant(rules.atom), constant(edges(core))
     center, scale = constant(units.center), constant(units.scale)
-    margin = 0.1 * (units.high - units.low) if limited else np.inf
-    lower = np.where(rules.atom == units.low, units.low, units.low - margin).clip(rules.lower)
-    upper = np.where(rules.atom == units.high, units.high, units.high + margin).clip(
-        max=rules.upper
+    lower, upper = (
+        rules.range.clip(rules.lower, rules.upper) if limited else (rules.lower, rules.upper)
     )
     limits = np.column_stack([lower, upper, rules.step, rules.origin, rules.atom])[free].tolist()
 
@@ -82,7 +80,7 @@ def add_noise(
             choice, draw = _draw(
                 texture.predict(step, decoded[0], heard, cross, one), uniform[j], normal[j]
             )
-            last = recent[0, j] if t else None
+            last = recent[:2, j] if t else None
             value = _settle(here[j] + size[j] * draw.clamp(-50, 50), choice, last, *limits[j])
             result[t, j], drawn[j] = value, (value - here[j]) / size[j]
             if j + 1 < len(free):
@@ -100,9 +98,9 @@ def add_noise(
 
 
 def _draw(mixture: Mixture, uniform: Tensor, normal: Tensor) -> tuple[Tensor, Tensor]:
-    """Pick ATOM, REPEAT or a part for each row of one component, and draw from that part."""
+    """Make a choice for each row of one component, and draw from its part."""
     choice = (mixture.logits[0].softmax(0)[:-1].cumsum(0) <= uniform).sum(0)
-    part = (choice - 2).clamp_min(0)[None]
+    part = (choice - DRAW).clamp_min(0)[None]
     scale = mixture.log_scales[0].gather(0, part).exp()
     return choice, (mixture.means[0].gather(0, part) + scale * normal)[0]
 
@@ -126,10 +124,11 @@ def _settle(
         exact, value = value, origin + step * ((value - origin) / step).round()
         # Repeats and atoms are choices of their own, so rounding must not add to them.
         if last is not None:
-            away = torch.where(exact > last, step, -step)
-            value = torch.where((value - last).abs() < step / 2, value + away, value)
-        inward = step if atom == lower else 0.0, step if atom == upper else 0.0
+            away = torch.where(exact > last[0], step, -step)
+            value = torch.where((value - last[0]).abs() < step / 2, value + away, value)
+        inward = step * (atom == lower), step * (atom == upper)
         value = value.clamp(min(lower + inward[0], upper), max(upper - inward[1], lower))
     if last is not None:
-        value = torch.where(choice == REPEAT, last, value)
+        value = torch.where(choice == GLIDE, (2 * last[0] - last[1]).clamp(lower, upper), value)
+        value = torch.where(choice == REPEAT, last[0], value)
     return value if np.isnan(atom) else torch.where(choice == ATOM, atom, value)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from darts_timevae.data.panel import Panel
 from darts_timevae.models.core import Core, tensor
-from darts_timevae.nn.texture import ATOM, REPEAT, History
+from darts_timevae.nn.texture import ATOM, DRAW, GLIDE, REPEAT, History
 from darts_timevae.nn.vae import published_loss, reconstruction_loss
 from darts_timevae.nn.windows import Window, Windows, take
 from darts_timevae.training.descent import Objective
@@ -73,11 +73,8 @@ class NoiseLoss(nn.Module):
         self.texture, self.rows = core.texture, rows
         rules, units, free = core.rules, core.units, core.rules.free
         center, scale = panel.center, panel.scale
-        choice = np.full(panel.values.shape, REPEAT + 1, np.uint8)
-        same = panel.values == panel.lagged(panel.values, 1)
-        choice[same] = REPEAT
-        choice[panel.values == rules.atom] = ATOM
-        rates = np.stack([(choice == kind).mean(0) for kind in (ATOM, REPEAT)], axis=1)
+        choice = _choices(panel, rules.atom)
+        rates = np.stack([(choice == kind).mean(0) for kind in range(DRAW)], axis=1)
         self.texture.start_from(tensor(rates[free]))
         effect = None
         if terms:
@@ -133,7 +130,7 @@ class NoiseLoss(nn.Module):
         means = at(mean, cells)
         lagged = torch.where(seen, at(values, cells), means)
         choices = at(take(self.choice, window.rows), cells)
-        choice = torch.where((choices[0] == REPEAT) & ~seen[1], REPEAT + 1, choices[0])
+        choice = choices[0]
         count, bias, energy = (at(total, picks) for total in totals)
         level, spread = at(level, batch), at(spread, batch)
         offset, ratio, edge, grid = take(self.sizes, owner[batch]).permute(1, 2, 0)
@@ -152,8 +149,18 @@ class NoiseLoss(nn.Module):
             edge=((edge - level) / spread).clamp(-100, 100),
         )
         # A value on a grid stands for its whole cell, or the mixture would collapse onto points.
-        value = lagged[0] + (choice > REPEAT) * (jitter - 0.5) * (grid / spread).clamp(max=10)
+        value = lagged[0] + (choice == DRAW) * (jitter - 0.5) * (grid / spread).clamp(max=10)
         return (self.texture.loss(past, value, choice) * seen[0]).mean()
+
+
+def _choices(panel: Panel, atom: np.ndarray) -> np.ndarray:
+    """How each value came about: as the atom, a repeat, a glide or a draw."""
+    change = panel.values - panel.lagged(panel.values, 1)
+    at_atom = panel.values == atom
+    glides = np.abs(change - panel.lagged(change, 1)) < 1e-3 * np.abs(change)
+    glides &= panel.lagged(at_atom.astype(np.float32), 1) == 0
+    glides &= glides.mean(0) > 0.15  # On a grid, a few changes repeat by chance.
+    return np.select([at_atom, change == 0, glides], [ATOM, REPEAT, GLIDE], DRAW).astype(np.uint8)
 
 
 def edges(core: Core) -> np.ndarray:

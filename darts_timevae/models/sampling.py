@@ -3,9 +3,12 @@
 import numpy as np
 import torch
 
-from darts_timevae.data.orders import Order
+from darts_timevae.data.orders import Order, place_order
+from darts_timevae.data.panel import Panel, evenly
+from darts_timevae.data.schema import Schema
+from darts_timevae.models.calibration import Calibration
 from darts_timevae.models.core import Core, tensor
-from darts_timevae.models.fitting import chunks
+from darts_timevae.models.fitting import chunks, size_classes
 from darts_timevae.models.noise import add_noise
 from darts_timevae.models.variation import draw_variation
 
@@ -32,14 +35,31 @@ def sample(
     return values, labels
 
 
+def calibrate(core: Core, schema: Schema, panel: Panel, rng: np.random.Generator) -> None:
+    """Fit the map onto the real values, where one map can serve all samples.
+
+    It cannot for groups of far apart sizes, where it would carry values across the gap, nor
+    where a plan of covariates decides the values.
+    """
+    if core.texture is None or schema.future or size_classes(panel).any():
+        return
+    count = int(np.clip(1_500_000 // (core.window * len(schema.names)), 0, 4000))
+    # Short series show too little of a window, and long windows cost too much.
+    if count >= 500 and core.window <= min(np.median(panel.lengths), 200):
+        order = place_order(schema, count, core.window, None, None, None, None, rng)
+        made = sample(core, order, True, 0.0, rng)[0]
+        real = panel.values[evenly(len(panel.values), 50_000)]
+        core.calibration = Calibration.fit(real, made, core.rules, rng)
+
+
 def _sample_some(
     core: Core, order: Order, some: slice, noise: bool, variation: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    conditions, length, window = order.conditions(some), order.length, core.window
-    count, hop = len(conditions), max(window // 2, 1)
+    length, window, hop = order.length, core.window, max(core.window // 2, 1)
     # Windows overhang both ends of a long series, so that every step is covered alike.
     starts = np.arange(hop - window, length, hop) if length > window else np.zeros(1, np.int64)
     z, level, spread, labels = _draw_states(core, order, some, len(starts), rng)
+    conditions, count = order.conditions(some), len(z)
     season = core.season_index(conditions.stamps).reshape(count, length, -1)
     steps = starts[:, None] + np.arange(window)
     inside = np.where(steps < 0, steps % core.cycle, steps)
@@ -68,6 +88,8 @@ def _sample_some(
     if noise:
         limited = not variation and order.future is None
         add_noise(core, mean, level, spread, season, limited, rng)
+        if limited and core.calibration is not None:
+            core.calibration.apply(mean, core.rules)
     return core.rules.impose(mean, snap=noise), labels
 
 
@@ -80,7 +102,9 @@ def _draw_states(
         z = rng.standard_normal((count, 1, core.latent)).repeat(hops, axis=1)
         ones = np.ones((count, hops, 1))
         return z, ones * units.center, ones * units.scale, order.draw_labels(count, rng)
-    states, labels = core.prior.sample(count, hops, order.allowed, rng)
+    states, labels, starts = core.prior.sample(count, hops, order.allowed, rng)
+    if hops == 1:
+        order.redate(some, starts)
     z, level, spread = np.split(states, [core.latent, core.latent + len(units.knee)], axis=2)
     return z, np.sinh(level) * units.knee, np.exp(spread), labels
 

@@ -16,9 +16,10 @@ from darts_timevae.data.rules import Bounds, Rules
 from darts_timevae.data.seasons import find_seasons, period, pick_window
 from darts_timevae.models import fitting
 from darts_timevae.models.base import MAX_WINDOW, GenerativeModel
+from darts_timevae.models.calibration import Calibration
 from darts_timevae.models.core import Core, Units, load_weights
 from darts_timevae.models.parts import infer
-from darts_timevae.models.sampling import sample
+from darts_timevae.models.sampling import calibrate, sample
 from darts_timevae.models.twins import make_twins
 from darts_timevae.nn.prior import Prior
 from darts_timevae.training.trainer import step_budget, train
@@ -210,7 +211,7 @@ class TimeVAE(GenerativeModel):
         )
         rules = Rules.none(width)
         if not published:
-            rules = Rules.fit(panel, float(np.finfo(schema.dtype).eps), schema.sums())
+            rules = Rules.fit(panel, window, float(np.finfo(schema.dtype).eps), schema.sums())
         if self.bounds is not None:
             rules.restrict(self.bounds, schema.components)
         slow = [season for season in seasons if period(season) > window and not published]
@@ -227,6 +228,7 @@ class TimeVAE(GenerativeModel):
         )
         classes, weight = schema.statics.classes(), self.reconstruction_weight
         self.losses = fitting.fit_core(self._core, panel, labels, classes, budget, weight, rng, run)
+        calibrate(self._core, schema, panel, rng)
 
     def _build(self, units: Units, rules: Rules, effects: Effects) -> None:
         assert self.latent_dim is not None
@@ -256,6 +258,7 @@ class TimeVAE(GenerativeModel):
         self._build(
             Units(**state["units"]), Rules(**state["rules"]), Effects.restore(state["effects"])
         )
+        self._core.calibration = state["calibration"] and Calibration(**state["calibration"])
         self._core.prior = state["prior"] and Prior(**state["prior"])
         for name, network in self._core.networks().items():
             load_weights(network, state["weights"][name])

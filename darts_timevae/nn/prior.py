@@ -24,6 +24,7 @@ class Prior:
     means: np.ndarray  # (part, state)
     factors: np.ndarray  # (part, state, rank); a part's covariance is factor @ factor.T
     members: np.ndarray  # (pair, 3): a static label, a part, and how many windows had both
+    starts: np.ndarray  # (part, choice): steps into the training span at which such windows began
     identity: np.ndarray  # (state, state) root of the precision of what a series keeps for good
     memory: np.ndarray  # The same for what it keeps from one window to the next
 
@@ -36,14 +37,17 @@ class Prior:
         series: np.ndarray,
         labels: np.ndarray,
         strata: np.ndarray,
+        starts: np.ndarray,
         emphasis: np.ndarray,
+        phases: np.ndarray,
         independent: float,
         rng: np.random.Generator,
     ) -> Self:
         """Fit to (window, state) `states`.
 
         `following` holds the states half a window later, or NaN. No part spans two `strata`.
-        `emphasis` weighs the coordinates in clustering. `independent` counts the windows that
+        Clustering sees `emphasis` times the coordinates, and `phases`.
+        `independent` counts the windows that
         do not overlap: with more parts than they support, samples would replay them.
         """
         center, scale = states.mean(0), states.std(0)
@@ -58,6 +62,7 @@ class Prior:
             count = max(int(parts * len(rows) / len(states)), 1)
             spread = states[rows].std(0) + _RIDGE
             points = (states[rows] - states[rows].mean(0)) / spread * emphasis
+            points = np.hstack([points, phases[rows]])
             part[rows] = part.max() + 1 + _cluster(points, count, rng)
         part = np.unique(part, return_inverse=True)[1]
         groups = [states[part == k] for k in range(part.max() + 1)]
@@ -70,13 +75,14 @@ class Prior:
             np.stack([group.mean(0) for group in groups]),
             np.stack([_factor(group, rank) for group in groups]).astype(np.float32),
             np.column_stack([pairs, counts]),
+            np.stack([rng.choice(starts[part == k], 128) for k in range(len(groups))]),
             *_persistence(states, following, series),
         )
 
     def sample(
         self, count: int, hops: int, allowed: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Draw (count, hops, state) chains with their labels, among the `allowed` labels."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Draw (count, hops, state) chains, each with an `allowed` label and a start that fit it."""
         members = self.members[allowed[self.members[:, 0]]]
         label, part, _ = members[
             rng.choice(len(members), count, p=members[:, 2] / members[:, 2].sum())
@@ -88,7 +94,8 @@ class Prior:
         if hops > 1:
             self._walk(states, label, rng)
         margin = 0.05 * (self.high - self.low)
-        return states.clip(self.low - margin, self.high + margin) * self.scale + self.center, label
+        states = states.clip(self.low - margin, self.high + margin) * self.scale + self.center
+        return states, label, self.starts[part, rng.integers(self.starts.shape[1], size=count)]
 
     def _walk(self, states: np.ndarray, label: np.ndarray, rng: np.random.Generator) -> None:
         """Continue each chain by Gibbs sampling: observe the state with noise, then redraw it.

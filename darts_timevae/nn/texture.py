@@ -2,8 +2,9 @@
 
 The paper's samples are decoder means, which any classifier tells from real data. Real series
 repeat values, drop to zero, spike, and do so together. So each value is either the component's
-atom, a repeat of the last value, or a draw from a mixture of normals. Components are drawn one
-after another within a step, and each sees those drawn before it.
+atom, a repeat of the last value, a repeat of the last change (as in interpolated data), or a draw
+from a mixture of normals. Components are drawn one after another within a step, and each sees
+those drawn before it.
 
 Tensors here are (component, row), in units of the window's spread around its level.
 """
@@ -17,7 +18,7 @@ from torch.nn import functional
 from darts_timevae.nn.layers import Dense
 
 PARTS = 3
-ATOM, REPEAT = 0, 1  # The first two choices; the mixture's parts follow.
+ATOM, REPEAT, GLIDE, DRAW = range(4)  # The mixture's parts are the choices from DRAW on.
 _HIDDEN = 48
 _FEATURES = 24
 _SIGNALS = 5
@@ -42,7 +43,7 @@ class History(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    logits: Tensor  # (component, 2 + part, row)
+    logits: Tensor  # (component, DRAW + part, row)
     means: Tensor  # (component, part, row)
     log_scales: Tensor
 
@@ -53,7 +54,7 @@ class Step(NamedTuple):
     hidden: Tensor  # (component, hidden, row)
     regressors: Tensor  # (component, regressor, row)
     cross: Tensor  # (component, row)
-    barred: Tensor  # (component, 2, row), added to the logits of ATOM and REPEAT
+    barred: Tensor  # (component, DRAW, row), added to the logits of the choices before DRAW
 
 
 def _squash(x: Tensor) -> Tensor:
@@ -71,7 +72,7 @@ class Texture(nn.Module):
         self.others = Dense(2 * width, _HIDDEN, gain=0.3)
         self.identity = nn.Parameter(torch.zeros(width, _HIDDEN, 1))
         self.seasons = nn.ParameterList(torch.zeros(count, _HIDDEN) for count in season_counts)
-        outputs = 2 + PARTS * (2 + _REGRESSORS)
+        outputs = DRAW + PARTS * (2 + _REGRESSORS)
         self.head = Dense(_HIDDEN, outputs, gain=0.1)
         self.own_head = nn.Parameter(torch.zeros(width, outputs, _HIDDEN))
         # The parts start as noise around the mean, a random walk, and small smooth changes.
@@ -79,21 +80,21 @@ class Texture(nn.Module):
         start[1] = torch.tensor([-0.3, -1.0, -2.0])
         start[2] = torch.tensor([0.2, 0.7, 1.0])
         start[6] = 1.0
-        start = torch.cat([torch.zeros(2), start.flatten()])
+        start = torch.cat([torch.zeros(DRAW), start.flatten()])
         self.own_bias = nn.Parameter(start.repeat(width, 1)[..., None])
         self.lagged = nn.Parameter(torch.zeros(width, 2 * width))
         if width > 1:
             self.announce = nn.Parameter(torch.zeros(width - 1, _HIDDEN, _SIGNALS))
             self.current = nn.Parameter(torch.zeros(2, width, width))
-        self.register_buffer("allowed", torch.zeros(width, 2, 1))
+        self.register_buffer("allowed", torch.zeros(width, DRAW, 1))
         self.register_buffer("earlier", torch.ones(width, width).tril(-1), persistent=False)
 
     def start_from(self, rates: Tensor) -> None:
-        """Start at the (component, 2) rates of atoms and repeats, and bar what never occurs."""
+        """Start at the (component, DRAW) rates of the exact choices, and bar what never occurs."""
         self.allowed.copy_((rates > 0).float()[..., None])
         rest = (1 - rates.sum(1, keepdim=True)).clamp_min(1e-3) / PARTS
         with torch.no_grad():
-            self.own_bias[:, :2, 0] = (rates.clamp_min(1e-4) / rest).log()
+            self.own_bias[:, :DRAW, 0] = (rates.clamp_min(1e-4) / rest).log()
 
     def prepare(self, past: History) -> Step:
         (last, second, third), (mean, mean_1, mean_2) = past.values, past.means
@@ -120,13 +121,14 @@ class Texture(nn.Module):
         regressors = torch.stack([error, error_1, move, change], dim=1)
         cross = self.lagged @ torch.cat([change, error]).clamp(-4, 4) / len(last) ** 0.5
         can_repeat = past.known[0] * (1 - past.at_atom)
-        possible = self.allowed * torch.stack([torch.ones_like(last), can_repeat], dim=1)
+        can_glide = can_repeat * past.known[1] * (1 - past.repeated[0])
+        possible = self.allowed * torch.stack([torch.ones_like(last), can_repeat, can_glide], dim=1)
         return Step(hidden, regressors, cross, (possible - 1) * 1e4)
 
     def signals(self, value: Tensor, choice: Tensor, last: Tensor, mean: Tensor) -> Tensor:
         """What a drawn value tells later components, as (component, signal, row)."""
         change = (value - last).clamp(-6, 6)
-        flags = [(choice == ATOM).float(), (choice == REPEAT).float()]
+        flags = [(choice == ATOM).float(), ((choice == REPEAT) | (choice == GLIDE)).float()]
         return torch.stack(
             [change, (value - mean).clamp(-6, 6), _squash(4 * change).abs(), *flags], 1
         )
@@ -141,7 +143,7 @@ class Texture(nn.Module):
         head = self.head.weight + self.own_head[which] / 4
         out = torch.baddbmm(self.own_bias[which] + self.head.bias[:, None], head, hidden)
         atoms, weights, log_scales, slopes, follow, offsets = out.split(
-            [2, PARTS, PARTS, 4 * PARTS, PARTS, PARTS], dim=1
+            [DRAW, PARTS, PARTS, 4 * PARTS, PARTS, PARTS], dim=1
         )
         linear = (slopes.unflatten(1, (4, PARTS)) * step.regressors[which, :, None]).sum(1)
         means = mean[which, None] + linear + follow * (step.cross[which] + cross)[:, None] + offsets
@@ -149,7 +151,7 @@ class Texture(nn.Module):
         return Mixture(logits, means, log_scales.clamp(-6, 3))
 
     def loss(self, past: History, value: Tensor, choice: Tensor) -> Tensor:
-        """The negative log-likelihood of each value. `choice` is ATOM, REPEAT or neither."""
+        """The negative log-likelihood of each value. `choice` is at most DRAW."""
         heard: Tensor | float = 0.0
         cross: Tensor | float = 0.0
         if len(value) > 1:
@@ -157,14 +159,18 @@ class Texture(nn.Module):
             said = torch.bmm(self.announce, signals[:-1])
             heard = (self.earlier[:, :-1] @ said.flatten(1)).view(-1, *said.shape[1:])
             cross = ((self.current * self.earlier) @ signals[:, :2].transpose(0, 1)).sum(0)
-        mixture = self.predict(self.prepare(past), past.means[0], heard, cross, slice(None))
+        step = self.prepare(past)
+        mixture = self.predict(step, past.means[0], heard, cross, slice(None))
+        # A repeat or glide whose earlier values lie outside the window is a draw like any other.
+        barred = step.barred.gather(1, choice.long().clamp(max=DRAW - 1)[:, None])[:, 0] < 0
+        choice = choice.masked_fill(barred, DRAW)
         log_p = mixture.logits.log_softmax(1)
         z = (value[:, None] - mixture.means) * (-mixture.log_scales).exp()
         # Beyond 5 deviations the penalty grows linearly, so that an outlier cannot derail a step.
         density = (
-            log_p[:, 2:]
+            log_p[:, DRAW:]
             - mixture.log_scales
             - functional.huber_loss(z, torch.zeros_like(z), reduction="none", delta=5.0)
         )
-        exact = torch.where(choice == ATOM, log_p[:, ATOM], log_p[:, REPEAT])
-        return -torch.where(choice > REPEAT, density.logsumexp(1), exact)
+        exact = log_p.gather(1, choice.long()[:, None])[:, 0]
+        return -torch.where(choice == DRAW, density.logsumexp(1), exact)

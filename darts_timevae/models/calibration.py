@@ -1,0 +1,49 @@
+"""A monotone map from the values that the networks generate to the real ones, fitted once."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from darts_timevae.data.rules import Rules
+
+_LEVELS = np.concatenate([[0, 0.002, 0.01], np.linspace(0.025, 0.975, 39), [0.99, 0.998, 1]])
+
+
+@dataclass
+class Calibration:
+    columns: np.ndarray
+    generated: np.ndarray  # (column, knot) quantiles, without the atom
+    real: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, real: np.ndarray, sample: np.ndarray, rules: Rules, rng: np.random.Generator
+    ) -> Self:
+        """Map the components in which the (window, time, component) `sample` is clearly off.
+
+        Elsewhere a map would only add its own sampling error to the size of every step.
+        """
+        columns, knots = [], []
+        for j in rules.free:
+            pair = [
+                values[(values != rules.atom[j]) & ~np.isnan(values)]
+                for values in (sample[..., j], real[:, j])
+            ]
+            if min(map(len, pair)) < 200:
+                continue
+            blur = rules.step[j] or 1e-6 * pair[1].std()
+            made, true = (np.sort(one + blur * (rng.random(len(one)) - 0.5)) for one in pair)
+            quantiles = np.stack([np.quantile(one, _LEVELS) for one in (made, true)])
+            gap = np.abs(np.searchsorted(made, quantiles[1]) / len(made) - _LEVELS).max()
+            if gap > 1.6 / np.sqrt(len(sample)):
+                columns.append(j)
+                knots.append(quantiles)
+        generated, wanted = np.reshape(knots, (-1, 2, len(_LEVELS))).swapaxes(0, 1)
+        return cls(np.array(columns, np.int64), generated, wanted)
+
+    def apply(self, values: np.ndarray, rules: Rules) -> None:
+        for j, generated, real in zip(self.columns, self.generated, self.real, strict=True):
+            column = values[..., j]
+            mapped = np.interp(column, generated, real).clip(*rules.range[:, j])
+            values[..., j] = np.where(column == rules.atom[j], column, mapped)
