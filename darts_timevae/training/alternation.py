@@ -55,6 +55,8 @@ class Alternation(Plan):
 def require_alternation(title: str, trainer_kwargs: Mapping[str, Any]) -> None:
     """Refuse the trainer options that assume one loss, or the same moves in every process."""
     devices = trainer_kwargs.get("devices", 1)
+    if devices == "auto":
+        devices = max(torch.cuda.device_count(), 1)
     refused = {
         "devices": len(devices) > 1 if isinstance(devices, list | tuple) else str(devices) != "1",
         "num_nodes": trainer_kwargs.get("num_nodes", 1) != 1,
