@@ -1,6 +1,7 @@
 """Files: atomic writing, and the safetensors format of saved models."""
 
 import json
+import operator
 import os
 import shutil
 import uuid
@@ -16,6 +17,19 @@ import safetensors.numpy
 
 FORMAT_VERSION = 1
 _KEY = "darts_timevae"
+_MAX_HEADER = 100_000_000  # The limit of safetensors
+
+MALFORMED = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+"""What code raises when the contents of a file are not what `save` writes."""
 
 PathLike = str | os.PathLike[str]
 
@@ -55,30 +69,45 @@ def to_bytes(state: dict[str, Any]) -> bytes:
     return safetensors.numpy.save(arrays, {_KEY: json.dumps(header)})
 
 
+def read(path: PathLike) -> bytes:
+    """Return the bytes of a model file. Another file, however large, is refused from its start."""
+    with open(path, "rb") as file:
+        start = file.read(9)
+        if start[8:] != b"{" or int.from_bytes(start[:8], "little") > _MAX_HEADER:
+            raise _foreign(str(path))
+        return start + file.read()
+
+
 def from_bytes(data: bytes, source: str) -> dict[str, Any]:
     """Undo `to_bytes`. `source` names the file in errors."""
+
+    def resolve(node: dict[str, Any]) -> Any:
+        # Keys may be the user's names, but those never map to a string.
+        return arrays[name] if isinstance(name := node.get("__tensor__"), str) else node
+
     try:
-        arrays = safetensors.numpy.load(data)
         # safetensors reads metadata from paths only; its header is length-prefixed JSON.
         size = int.from_bytes(data[:8], "little")
         header = json.loads(json.loads(data[8 : 8 + size])["__metadata__"][_KEY])
-        newer = header["version"] > FORMAT_VERSION
-        intact = newer or header["checksum"] == _checksum(header["state"], arrays)
-    except (safetensors.SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
+        version = operator.index(header["version"])
+        if version == FORMAT_VERSION:
+            arrays = safetensors.numpy.load(data)
+            if header["checksum"] == _checksum(header["state"], arrays):
+                return {**json.loads(header["state"], object_hook=resolve)}
+    except (safetensors.SafetensorError, *MALFORMED) as error:
+        raise _foreign(source) from error
+    if version > FORMAT_VERSION:
         raise ValueError(
-            f"{source} is not a darts_timevae model, or it is cut short. "
-            "Pass a whole file written by `save`."
-        ) from error
-    if newer:
-        raise ValueError(
-            f"{source} has format version {header['version']}, and this release reads up to "
+            f"{source} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade darts-timevae."
         )
-    if not intact:
-        raise ValueError(f"{source} is damaged: its checksum is wrong. Copy or save it again.")
-    return json.loads(
-        header["state"],
-        object_hook=lambda node: arrays[node["__tensor__"]] if "__tensor__" in node else node,
+    raise ValueError(f"{source} is damaged: its checksum is wrong. Copy or save it again.")
+
+
+def _foreign(source: str) -> ValueError:
+    return ValueError(
+        f"{source} is not a darts_timevae model, or it is cut short. "
+        "Pass a whole file written by `save`."
     )
 
 

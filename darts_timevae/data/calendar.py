@@ -1,13 +1,16 @@
 """The time axis of a model: its frequency, and the season that a time stamp falls in."""
 
+import operator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Number
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.tseries import offsets
-from pandas.tseries.frequencies import to_offset
+from pandas.tseries.holiday import MO
 
 Season = tuple[int, int]
 """The paper's (m, d): m seasons that last d steps each."""
@@ -18,11 +21,15 @@ _MONDAY = np.datetime64("1970-01-05")
 _DAY = np.timedelta64(1, "D")
 _MONTHS_PER_UNIT = {"Month": 1, "Quarter": 3, "HalfYear": 6, "Year": 12}
 _PLAIN_BUSINESS_DAYS = (offsets.BusinessDay, offsets.CustomBusinessDay)
+_FIXED_UNITS = {"weeks", "days", "hours", "minutes", "seconds", "milliseconds", "microseconds"}
+_MOST_SLOTS = 288  # Finer than five minutes, a daily profile is mostly noise.
 
 
 def _duration(freq: Frequency) -> np.timedelta64 | None:
     if isinstance(freq, offsets.Day | offsets.Week):
         return freq.n * _DAY * (7 if isinstance(freq, offsets.Week) else 1)
+    if type(freq) is pd.DateOffset and freq.kwds.keys() <= _FIXED_UNITS:
+        return freq.n * pd.Timedelta(**freq.kwds or {"days": 1}).to_timedelta64()
     return pd.Timedelta(freq).to_timedelta64() if isinstance(freq, offsets.Tick) else None
 
 
@@ -35,6 +42,17 @@ def _months(freq: Frequency) -> int | None:
     if name.endswith(("Begin", "End")) and not name.startswith("Semi"):
         return next(freq.n * size for unit, size in _MONTHS_PER_UNIT.items() if unit in name)
     return None
+
+
+def _weekmask(freq: Frequency) -> np.ndarray:
+    """The days from Monday on that a frequency of business days is open."""
+    return (getattr(freq, "calendar", None) or np.busdaycalendar()).weekmask
+
+
+def _pace(freq: pd.DateOffset) -> tuple[Any, ...]:
+    """What is left of a frequency without its anchor and holidays. All None if nothing is."""
+    week = (freq.n, *_weekmask(freq)) if type(freq) in _PLAIN_BUSINESS_DAYS else None
+    return _duration(freq), _months(freq), week
 
 
 @dataclass(frozen=True)
@@ -51,11 +69,13 @@ class Calendar:
         return not isinstance(self.freq, int)
 
     def accepts(self, freq: Frequency) -> bool:
-        """Whether `freq` takes the same steps. Weeks that start on different days do."""
-        if freq == self.freq or not self.dated:
+        """Whether `freq` takes the same steps. Other anchors and other holidays do."""
+        if not self.dated or isinstance(freq, int):
             return bool(freq == self.freq)
-        steps = [(_duration(each), _months(each)) for each in (freq, self.freq)]
-        return steps[0] == steps[1] and steps[0] != (None, None)
+        pace = _pace(freq)
+        if all(part is None for part in pace):
+            return bool(freq == self.freq)
+        return pace == _pace(self.freq)
 
     def index(self, start: Any, length: int) -> pd.Index:
         """Return `length` steps from `start`, which must lie on the frequency."""
@@ -65,19 +85,18 @@ class Calendar:
                     f"`start` is {start!r}, but the model was fitted on an integer index. "
                     "Pass an integer."
                 )
-            return pd.RangeIndex(start, start + length * self.freq, self.freq, name=self.name)
-        if isinstance(start, int | float | np.number):
-            raise ValueError(
-                f"`start` is {start!r}, but the model was fitted on dates. Pass a timestamp."
-            )
-        start = pd.Timestamp(start).tz_localize(None)
+            stop = int(start) + length * self.freq
+            if max(abs(int(start)), abs(stop)) >= 2**63:
+                raise ValueError(f"`start` is {start}, which leaves 64-bit integers. Lower it.")
+            return pd.RangeIndex(int(start), stop, self.freq, name=self.name)
+        start, unit = _as_timestamp(start), self.first.unit
         try:
-            index = pd.date_range(start, periods=length, freq=self.freq, name=self.name)
-            index = index.as_unit(self.first.unit, round_ok=False)
-        except (OverflowError, ValueError) as error:
+            start = start.as_unit(unit, round_ok=False)
+            index = pd.date_range(start, periods=length, freq=self.freq, name=self.name, unit=unit)
+        except (NotImplementedError, OverflowError, ValueError) as error:
             raise ValueError(
                 f"{length:,} steps of {self.freq.freqstr} from {start} do not fit in dates of "
-                f"unit '{self.first.unit}'. Choose another `start` or a shorter `length`."
+                f"unit '{unit}'. Choose another `start` or a shorter `length`."
             ) from error
         if index[0] != start:
             raise ValueError(
@@ -86,11 +105,53 @@ class Calendar:
             )
         return index
 
+    # Recordings made months apart at 100 Hz span billions of steps. So where steps have a fixed
+    # size, the next three methods calculate, and never list the steps in between.
+
+    def position(self, stamps: np.ndarray) -> np.ndarray:
+        """The number of steps from the first training stamp to each of the training `stamps`."""
+        if self._step is None:
+            return self._training_stamps.searchsorted(stamps)
+        return ((stamps - pd.Index([self.first]).to_numpy()) // self._step).clip(0)
+
+    def stamps(self, start: Any, positions: np.ndarray) -> np.ndarray:
+        """The stamps that lie `positions` steps after `start`."""
+        if self._step is None:
+            return self._listed(start, int(positions.max()) + 1).to_numpy()[positions]
+        first = self.index(start, 1).to_numpy()
+        return (first + positions * self._step).astype(first.dtype)
+
+    def indexes(self, start: Any, positions: np.ndarray, length: int) -> list[pd.Index]:
+        """An index of `length` steps from each of `positions` steps after `start`."""
+        reach = int(positions.max()) + length
+        if self._step is not None and reach > 1000 * len(positions) + length:
+            return [self.index(stamp, length) for stamp in self.stamps(start, positions)]
+        whole = self._listed(start, reach)  # Slicing an index is faster than building one.
+        return [whole[at : at + length] for at in positions.tolist()]
+
     @cached_property
     def span(self) -> int:
         """The number of steps from the first training stamp to the last."""
-        ends = self.clock(pd.Index([self.first, self.last]).to_numpy())
-        return int(ends[1] - ends[0]) + 1
+        if self._step is None:
+            return len(self._training_stamps)
+        return int(self.position(pd.Index([self.last]).to_numpy())[0]) + 1
+
+    @cached_property
+    def _step(self) -> Any:
+        """The size of every step, or None where steps differ, as months do."""
+        return self.freq if isinstance(self.freq, int) else _duration(self.freq)
+
+    @cached_property
+    def _training_stamps(self) -> pd.Index:
+        return pd.date_range(
+            self.first, self.last, freq=self.freq, name=self.name, unit=self.first.unit
+        )
+
+    def _listed(self, start: Any, length: int) -> pd.Index:
+        # pandas lists business hours and custom days one by one, so the training span is reused.
+        if self._step is None and start == self.first and length <= self.span:
+            return self._training_stamps[:length]
+        return self.index(start, length)
 
     def clock(self, stamps: np.ndarray) -> np.ndarray:
         """Number the stamps by step, with 0 at a midnight, Monday or January where one exists."""
@@ -103,7 +164,7 @@ class Calendar:
             return stamps.astype("M8[M]").astype(np.int64) // months
         if type(freq) in _PLAIN_BUSINESS_DAYS:
             # Holidays are counted, so that they do not shift the weekdays after them.
-            return np.busday_count(_MONDAY, stamps.astype("M8[D]"), self._weekmask) // freq.n
+            return np.busday_count(_MONDAY, stamps.astype("M8[D]"), _weekmask(self.freq)) // freq.n
         origin = self.first.to_datetime64()
         grid = pd.date_range(min(stamps.min(), origin), max(stamps.max(), origin), freq=freq)
         return np.searchsorted(grid.to_numpy(), stamps) - np.searchsorted(grid.to_numpy(), origin)
@@ -136,9 +197,9 @@ class Calendar:
         day = int(_DAY // duration)
         if day == 1:
             return [(7, 1), (52, 7)]
-        slot = day // 288 if day % 288 == 0 else 1  # Finer than five minutes is mostly noise.
+        slots = next(count for count in range(_MOST_SLOTS, 0, -1) if day % count == 0)
         hour_of_week = [(168, day // 24)] if day % 24 == 0 else []
-        return [(day // slot, slot), (7, day), *hour_of_week, (52, 7 * day)]
+        return [(slots, day // slots), (7, day), *hour_of_week, (52, 7 * day)]
 
     def season_labels(self, season: Season) -> list[Any]:
         """Name the m seasons: weekdays, months, quarters or times of day where they are those."""
@@ -150,7 +211,7 @@ class Calendar:
         if count == 4 and months is not None and months * steps == 3:
             return ["Q1", "Q2", "Q3", "Q4"]
         if type(self.freq) in _PLAIN_BUSINESS_DAYS and season == (self._business_week, 1):
-            return [day for day, open_ in zip(days, self._weekmask, strict=True) if open_]
+            return [day for day, open_ in zip(days, _weekmask(self.freq), strict=True) if open_]
         if duration is not None and duration * steps == _DAY and count == 7:
             return days
         if duration is not None and duration * steps * count in (_DAY, 7 * _DAY):
@@ -160,12 +221,8 @@ class Calendar:
         return list(range(count))
 
     @property
-    def _weekmask(self) -> np.ndarray:
-        return np.busdaycalendar(getattr(self.freq, "weekmask", None) or "1111100").weekmask
-
-    @property
     def _business_week(self) -> int:
-        return int(self._weekmask.sum())
+        return int(_weekmask(self.freq).sum())
 
     @property
     def _per_year(self) -> float:
@@ -183,24 +240,58 @@ class Calendar:
             ends = {"first": self.first, "last": self.last}
             return {"freq": self.freq, "name": self.name, **ends}
         ends = {"first": self.first.isoformat(), "last": self.last.isoformat()}
-        # An alias loses custom holidays and opening hours, so those are kept beside it.
-        extras = {
-            key: [str(item)[:5] if key != "holidays" else str(item) for item in value]
-            if isinstance(value, tuple)
-            else value
-            for key, value in self.freq.kwds.items()
-            if key not in ("calendar", "offset")
-        }
-        freq = {"type": type(self.freq).__name__, "n": self.freq.n, "options": extras}
+        freq = _describe_offset(self.freq)
         return {"freq": freq, "name": self.name, "unit": self.first.unit, **ends}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        freq = state["freq"]
+        freq, ends = state["freq"], (state["first"], state["last"])
         if isinstance(freq, int):
-            return cls(freq, state["first"], state["last"], state["name"])
-        kind = getattr(offsets, freq["type"])
-        if not (isinstance(kind, type) and issubclass(kind, offsets.BaseOffset)):
-            raise ValueError(f"{freq['type']!r} is not a frequency.")
-        first, last = (pd.Timestamp(state[end]).as_unit(state["unit"]) for end in ("first", "last"))
-        return cls(to_offset(kind(n=freq["n"], **freq["options"])), first, last, state["name"])
+            first, last = map(operator.index, ends)
+        else:
+            freq = _build_offset(freq)
+            first, last = (_as_timestamp(end).as_unit(state["unit"]) for end in ends)
+        if getattr(freq, "n", freq) < 1 or first > last:
+            raise ValueError("its time axis does not run forward.")
+        return cls(freq, first, last, state["name"])
+
+
+def _as_timestamp(start: Any) -> pd.Timestamp:
+    """Drop a time zone as Darts does, keeping the time on the clock."""
+    with suppress(TypeError, ValueError):
+        if not isinstance(start, Number) and pd.notna(stamp := pd.Timestamp(start)):
+            return stamp.tz_localize(None)
+    raise ValueError(f"`start` is {start!r}, but the model was fitted on dates. Pass a timestamp.")
+
+
+def _describe_offset(freq: pd.DateOffset) -> dict[str, Any]:
+    """Spell out a frequency, since its alias loses holidays and opening hours."""
+    options = dict(freq.kwds)
+    if (calendar := options.pop("calendar", None)) is not None:
+        # Offsets compare by the spelling of their week, but a calendar overrules it.
+        spelt = options["weekmask"]
+        if not isinstance(spelt, str) or any(
+            np.busdaycalendar(spelt).weekmask != calendar.weekmask
+        ):
+            options["weekmask"] = "".join(str(int(day)) for day in calendar.weekmask)
+        options["holidays"] = [str(day) for day in calendar.holidays]
+    for key in options.keys() & {"start", "end"}:
+        options[key] = [time.strftime("%H:%M") for time in options[key]]
+    if "offset" in options:
+        options["offset"] = pd.Timedelta(options["offset"]).isoformat()
+    if isinstance(day := options.get("weekday"), type(MO)):
+        options["weekday"] = [day.weekday, day.n]
+    if freq.normalize:
+        options["normalize"] = True
+    return {"type": type(freq).__name__, "n": freq.n, "options": options}
+
+
+def _build_offset(state: dict[str, Any]) -> pd.DateOffset:
+    kind, options = getattr(offsets, state["type"]), dict(state["options"])
+    if not (isinstance(kind, type) and issubclass(kind, offsets.BaseOffset)):
+        raise ValueError(f"{state['type']!r} is not a frequency.")
+    if "offset" in options:
+        options["offset"] = pd.Timedelta(options["offset"]).to_pytimedelta()
+    if isinstance(options.get("weekday"), list):
+        options["weekday"] = type(MO)(*options["weekday"])
+    return kind(n=state["n"], **options)

@@ -69,7 +69,7 @@ def require_integer(name: str, value: Any, minimum: int, maximum: int | None = N
     return int(value)
 
 
-def require_number(name: str, value: Any, minimum: float = 0.0) -> float:
+def require_number(name: str, value: Any, minimum: float = 0.0, maximum: float = np.inf) -> float:
     """Return the option `name` as a finite float, or say what is wrong with it."""
     if (
         isinstance(value, bool)
@@ -77,6 +77,8 @@ def require_number(name: str, value: Any, minimum: float = 0.0) -> float:
         or not minimum <= float(value) < np.inf
     ):
         raise ValueError(f"`{name}` must be a finite number of at least {minimum}, not {value!r}.")
+    if float(value) > maximum:
+        raise ValueError(f"`{name}` is {value}, above the limit of {maximum:g}. Lower it.")
     return float(value)
 
 

@@ -17,13 +17,13 @@ MAX_OUTPUT = 500_000_000
 
 @dataclass
 class Order:
-    """Series `i` takes `length` steps of `index`, from position `offsets[i]`."""
+    """Series `i` takes `length` steps, beginning `offsets[i]` steps after `start`."""
 
     schema: Schema
-    index: pd.Index
+    start: Any
     offsets: np.ndarray
     length: int
-    undated: bool  # Whether no start was asked for, so that a model may move `offsets`
+    leeway: int  # The largest offset that a model may move a series to. 0 if dates were given.
     future: np.ndarray | None  # (plan, time, covariate), with one plan in all or one per series
     request: dict[str, Any]
     allowed: np.ndarray  # The static labels that fit `request`
@@ -39,11 +39,11 @@ class Order:
             future = np.broadcast_to(future, (len(self), *future.shape[1:]))[series]
             future = future.reshape(rows.size, -1)
         bounds = np.arange(len(rows) + 1) * self.length
-        return Panel(np.empty((rows.size, 0)), self.index.to_numpy()[rows.ravel()], bounds, future)
+        stamps = self.schema.calendar.stamps(self.start, rows.ravel())
+        return Panel(np.empty((rows.size, 0)), stamps, bounds, future)
 
     def redate(self, series: slice, offsets: np.ndarray) -> None:
-        if self.undated:
-            self.offsets[series] = offsets.clip(0, len(self.index) - self.length)
+        self.offsets[series] = offsets.clip(0, self.leeway)
 
     def draw_labels(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Labels as frequent as in training, for models that do not learn which one fits."""
@@ -55,11 +55,12 @@ class Order:
     def deliver(self, values: np.ndarray, labels: np.ndarray) -> list[TimeSeries]:
         """Dress (series, time, component) values as series marked synthetic."""
         components = pd.Index(self.schema.components)
-        indexes = {at: self.index[at : at + self.length] for at in np.unique(self.offsets).tolist()}
+        offsets, which = np.unique(self.offsets, return_inverse=True)
+        indexes = self.schema.calendar.indexes(self.start, offsets, self.length)
         tables = {k: self.schema.statics.table(k, self.request) for k in np.unique(labels).tolist()}
         return [
             TimeSeries(
-                indexes[offset],
+                indexes[k],
                 one,
                 components=components,
                 static_covariates=None if (table := tables[label]) is None else table.copy(),
@@ -67,9 +68,7 @@ class Order:
                 metadata={"synthetic": True},
                 copy=False,
             )
-            for one, offset, label in zip(
-                values, self.offsets.tolist(), labels.tolist(), strict=True
-            )
+            for one, k, label in zip(values, which.tolist(), labels.tolist(), strict=True)
         ]
 
 
@@ -94,29 +93,20 @@ def place_order(
     calendar, plans = schema.calendar, None
     if future_covariates is not None:
         plans = as_panel(future_covariates, "future_covariates")
+        for i, plan in enumerate(plans):
+            schema.require_frequency(plan, f"`future_covariates[{i}]`")
         start = max(plan.start_time() for plan in plans) if start is None else start
         if length is None:
             first = calendar.index(start, 1)[0]
             length = max(min(int((plan.time_index >= first).sum()) for plan in plans), 1)
     length = require_integer("length", window if length is None else length, 1)
     require_output(count * length * len(schema.names))
-    if start is None:
-        spare = max(calendar.span - length, 0)
-        index = calendar.index(calendar.first, length + spare)
-        offsets = rng.integers(spare + 1, size=count)
-    else:
-        index, offsets = calendar.index(start, length), np.zeros(count, np.int64)
+    leeway = max(calendar.span - length, 0) if start is None else 0
+    index = calendar.index(calendar.first if start is None else start, length)
+    offsets = rng.integers(leeway + 1, size=count)
     future = schema.encode_future(plans, [index] * (count if plans and len(plans) > 1 else 1))
     if future is not None:
         future = future.reshape(-1, length, future.shape[1])
     request = as_request(static_covariates)
-    return Order(
-        schema,
-        index,
-        offsets,
-        length,
-        start is None,
-        future,
-        request,
-        schema.statics.matching(request),
-    )
+    allowed = schema.statics.matching(request)
+    return Order(schema, index[0], offsets, length, leeway, future, request, allowed)

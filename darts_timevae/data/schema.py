@@ -15,7 +15,9 @@ from darts_timevae.data.statics import Statics
 
 MIN_OBSERVED = 8
 MAX_COMPONENTS = 2_000
-MAX_MAGNITUDE = 1e100
+# Squares must stay finite and above 0 in float64, and samples finite in their own dtype.
+MAX_MAGNITUDE = {"float32": 1e30, "float64": 1e100}
+MIN_MAGNITUDE = 1e-100
 
 
 @dataclass
@@ -82,11 +84,11 @@ class Schema:
             )
         count, length, width = array.shape
         _require_width(width)
-        dtype = "float32" if array.dtype == np.float32 else "float64"
+        dtype = "float32" if array.dtype in (np.float16, np.float32) else "float64"
         statics = Statics([{}], np.array([count]))
         names = [str(j) for j in range(width)]
         schema = cls(names, [], [], dtype, Calendar(1, 0, length - 1), None, statics)
-        values = array.reshape(-1, width).astype(np.float64)
+        values = np.ma.filled(array.reshape(-1, width).astype(np.float64), np.nan)
         panel = Panel(values, np.tile(np.arange(length), count), np.arange(count + 1) * length)
         schema._require_values(panel)
         return schema, panel
@@ -121,7 +123,7 @@ class Schema:
         """Check series against the schema and lay them end to end."""
         indexes = []
         for i, one in enumerate(targets):
-            self._require_frequency(one, f"`series[{i}]`")
+            self.require_frequency(one, f"`series[{i}]`")
             indexes.append(one.time_index)
         values = np.concatenate(
             [self.target_values(one, f"`series[{i}]`") for i, one in enumerate(targets)],
@@ -144,13 +146,15 @@ class Schema:
         self, future_covariates: SeriesLike | None, indexes: Sequence[pd.Index]
     ) -> np.ndarray | None:
         future = self._covariates("future_covariates", self.future, future_covariates, indexes)
-        if future is not None and np.isnan(future).any():
-            row, column = np.argwhere(np.isnan(future))[0]
+        if future is None:
+            return None
+        for row, column in np.argwhere(~(np.abs(future) < MAX_MAGNITUDE["float64"]))[:1]:
             ends = np.cumsum([len(index) for index in indexes])
             i = int(np.searchsorted(ends, row, "right"))
             raise ValueError(
-                f"`future_covariates[{i}]` is NaN in component '{self.future[column]}' at "
-                f"{indexes[i][row - ends[i]]}. Conditions must be known: fill it."
+                f"`future_covariates` of series {i} is {future[row, column]} in component "
+                f"'{self.future[column]}' at {indexes[i][row - ends[i]]}. Conditions must be "
+                "known: fill in the true value."
             )
         return future
 
@@ -173,18 +177,19 @@ class Schema:
         blocks = []
         for i, index in enumerate(indexes):
             one, label = covariates[i % len(covariates)], f"`{name}[{i % len(covariates)}]`"
-            self._require_frequency(one, label)
+            self.require_frequency(one, label)
             own = one.time_index
             start = int(own.searchsorted(index[0]))
-            if start + len(index) > len(own) or own[start] != index[0]:
+            if not np.array_equal(own.to_numpy()[start : start + len(index)], index.to_numpy()):
                 raise ValueError(
                     f"{label} ({names}) runs from {own[0]} to {own[-1]}, which does not cover "
-                    f"series {i}, from {index[0]} to {index[-1]}. Extend it, or cut the series."
+                    f"every step of series {i}, from {index[0]} to {index[-1]}. Extend it, or "
+                    "cut the series."
                 )
             blocks.append(values_by_name(one, names, label)[start : start + len(index)])
         return np.concatenate(blocks, dtype=np.float64)
 
-    def _require_frequency(self, series: TimeSeries, label: str) -> None:
+    def require_frequency(self, series: TimeSeries, label: str) -> None:
         if not self.calendar.accepts(series.freq):
             expected = getattr(self.calendar.freq, "freqstr", self.calendar.freq)
             raise ValueError(
@@ -194,14 +199,17 @@ class Schema:
 
     def _require_values(self, panel: Panel) -> None:
         size = np.fmax.reduceat(np.abs(panel.values), panel.bounds[:-1])
-        for i, j in np.argwhere(~(size < MAX_MAGNITUDE))[:1]:
+        most = MAX_MAGNITUDE[self.dtype]
+        for i, j in np.argwhere(~(size < most) | ((size > 0) & (size < MIN_MAGNITUDE)))[:1]:
             name = "series" if j < len(self.components) else "past_covariates"
-            fault = (
-                "all NaN in component '{}'. Leave the series or the component out"
-                if np.isnan(size[i, j])
-                else "infinite or beyond 1e100 in component '{}'. Replace such values with NaN"
-            )
-            raise ValueError(f"`{name}[{i}]` is {fault.format(self.names[j])}.")
+            if np.isnan(size[i, j]):
+                fault, remedy = "all NaN", "Leave the series or the component out"
+            elif size[i, j] < MIN_MAGNITUDE:
+                fault, remedy = f"smaller than {MIN_MAGNITUDE:g} throughout", "Rescale it"
+            else:
+                fault = f"infinite or beyond {most:g}"
+                remedy = "Rescale it, or replace such values with NaN if they are unknown"
+            raise ValueError(f"`{name}[{i}]` is {fault} in component '{self.names[j]}'. {remedy}.")
 
     def like(
         self,
@@ -235,10 +243,10 @@ def _dress(
     index: pd.Index | None,
 ) -> TimeSeries:
     order = [names.index(name) for name in template.components] if len(names) > 1 else [0]
-    statics = template.static_covariates
+    statics, largest = template.static_covariates, float(np.finfo(template.dtype).max)
     return TimeSeries(
         template.time_index if index is None else index,
-        values[:, order].astype(template.dtype, copy=False),
+        values[:, order].clip(-largest, largest).astype(template.dtype, copy=False),
         components=template.components,
         static_covariates=None if statics is None else statics.copy(),
         hierarchy=template.hierarchy,

@@ -1,8 +1,9 @@
 """The distinct static covariates of a panel, and requests for some of them."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,9 @@ _MOST_IDS = 8
 
 
 def _plain(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
-    if pd.isna(value):
+    if isinstance(value, np.generic):
+        value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value.item()
+    if pd.isna(value) is True:
         return None
     return value if isinstance(value, bool | int | float | str) else str(value)
 
@@ -27,11 +29,13 @@ class Statics:
 
     labels: list[dict[str, list[Any]]]
     counts: np.ndarray  # The number of series with each label.
+    forms: dict[str, dict[str, Any]] = field(default_factory=dict)  # Of each column; see `_note`
 
     @classmethod
     def fit(cls, panel: list[TimeSeries], components: list[str]) -> tuple[Self, np.ndarray]:
         """Return the labels, and the position among them of each series' label."""
         positions: dict[tuple[Any, ...], int] = {}
+        forms: dict[str, dict[str, Any]] = {}
         of_series = np.empty(len(panel), np.int64)
         for i, series in enumerate(panel):
             key: tuple[Any, ...] = ()
@@ -43,9 +47,16 @@ class Statics:
                     (str(name), tuple(map(_plain, column)))
                     for name, column in zip(table.columns, cells, strict=True)
                 )
+                if key not in positions:
+                    _note(forms, table)
             of_series[i] = positions.setdefault(key, len(positions))
         labels = [{name: list(column) for name, column in key} for key in positions]
-        return cls(labels, np.bincount(of_series)), of_series
+        for name, form in forms.items():
+            if "categories" in form:  # Series built one by one each know only their own.
+                cells = [cell for label in labels for cell in label.get(name, [])]
+                known = dict.fromkeys([*form["categories"], *cells])
+                form["categories"] = [cell for cell in known if cell is not None]
+        return cls(labels, np.bincount(of_series), forms), of_series
 
     @property
     def columns(self) -> list[str]:
@@ -72,18 +83,22 @@ class Statics:
                     f"`static_covariates` names '{name}', but the model was fitted with "
                     f"{self.columns or 'none'}. Ask only for those."
                 )
-            known = [label.get(name, [None])[0] for label in self.labels]
-            numbers = all(isinstance(v, int | float) for v in [*known, wanted])
-            equal = (
-                np.isclose(known, wanted, rtol=1e-7, atol=0)
-                if numbers
-                else np.array([value == wanted for value in known])
-            )
-            distinct = list(dict.fromkeys(known))
+            known = [label.get(name, []) for label in self.labels]
+            equal = np.array([_holds(cells, wanted) for cells in known])
+            if not equal.any() and _is_number(wanted):
+                # Darts rounds the numbers of a float32 series, and the user asks for the original.
+                with np.errstate(over="ignore"):
+                    rounded = float(np.float32(wanted))
+                equal = np.array([_holds(cells, rounded) for cells in known])
+            distinct = list(dict.fromkeys(c for cells in known for c in cells if c is not None))
             if equal.any():
                 match &= equal
-            elif numbers and (len(distinct) > _MOST_CLASSES or any(v % 1 for v in distinct)):
-                measurements.append(np.abs(np.array(known) - wanted))
+            elif all(map(_is_number, [*distinct, wanted])) and (
+                len(distinct) > _MOST_CLASSES or any(v % 1 for v in distinct)
+            ):
+                first = np.array([cells[0] if cells else None for cells in known], float)
+                match &= ~np.isnan(first)
+                measurements.append(np.abs(first - wanted))
             else:
                 raise ValueError(
                     f"`static_covariates` asks for {name}={wanted!r}, which no training series "
@@ -102,27 +117,53 @@ class Statics:
         columns = self.labels[label]
         if not columns:
             return None
-        return pd.DataFrame(
-            {
-                name: [request[name]] * len(cells)
-                if name in request and len(set(cells)) == 1
-                else [np.nan if cell is None else cell for cell in cells]
-                for name, cells in columns.items()
-            }
-        )
+        table = {}
+        for name, cells in columns.items():
+            wanted, form = request.get(name), self.forms[name]
+            if _is_number(wanted) and len(set(cells)) == 1 and "categories" not in form:
+                cells = cells if wanted in cells else [wanted] * len(cells)
+            dtype = form["dtype"]
+            if "categories" in form:
+                dtype = pd.CategoricalDtype(form["categories"], form["ordered"])
+            cells = [np.nan if cell is None else cell for cell in cells]
+            table[form["name"]] = pd.Series(cells, dtype=dtype)
+        return pd.DataFrame(table)
 
     def _codes(self, name: str) -> np.ndarray:
         seen: dict[tuple[Any, ...], int] = {}
         return np.array([seen.setdefault(tuple(x.get(name, ())), len(seen)) for x in self.labels])
 
 
+def _note(forms: dict[str, dict[str, Any]], table: pd.DataFrame) -> None:
+    """Record the true name and the dtype of each column, which plain values do not tell."""
+    for name, dtype in table.dtypes.items():
+        # Darts gives numbers the dtype of their series.
+        kind = None if dtype.kind in "fiu" else str(dtype)
+        form = {"name": _plain(name), "dtype": kind}
+        if isinstance(dtype, pd.CategoricalDtype) and str(name) not in forms:
+            form |= {"categories": list(map(_plain, dtype.categories)), "ordered": dtype.ordered}
+        if forms.setdefault(str(name), form)["dtype"] != kind:
+            forms[str(name)] = {"name": _plain(name), "dtype": None}
+
+
+def _is_number(value: Any) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _holds(cells: list[Any], wanted: Any) -> bool:
+    """A list asks for one value per component, and a single value for any component."""
+    return cells == wanted if isinstance(wanted, list) else wanted in cells
+
+
 def as_request(static_covariates: StaticRequest | None) -> dict[str, Any]:
     if static_covariates is None:
         return {}
-    if isinstance(static_covariates, pd.DataFrame):
-        static_covariates = static_covariates.astype(object).iloc[0]
-    if not isinstance(static_covariates, Mapping | pd.Series):
+    if not isinstance(static_covariates, Mapping | pd.Series | pd.DataFrame):
         raise TypeError(
-            f"`static_covariates` must be a dict such as {{'kind': 'a'}}, not {static_covariates!r}."
+            f"`static_covariates` is {static_covariates!r}. Pass a dict such as {{'kind': 'a'}}."
         )
-    return {str(name): _plain(value) for name, value in static_covariates.items()}
+    request = {}
+    for name, value in static_covariates.items():
+        cells = [_plain(cell) for cell in (value if pd.api.types.is_list_like(value) else [value])]
+        request[str(name)] = cells[0] if len(cells) == 1 else cells
+    return request

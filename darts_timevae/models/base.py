@@ -5,21 +5,31 @@ import inspect
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
+import torch
 from darts import TimeSeries
 from darts.utils.serialization import add_safe_globals
 
 from darts_timevae import storage
-from darts_timevae.data.checks import Seed, SeriesLike, as_rng, require_integer, require_number
+from darts_timevae.data.checks import (
+    Seed,
+    SeriesLike,
+    as_panel,
+    as_rng,
+    require_integer,
+    require_number,
+)
 from darts_timevae.data.orders import Order, place_order
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.statics import StaticRequest
+from darts_timevae.training.trainer import check_options, from_first_process, several_processes
 
 MAX_WINDOW = 20_000
+MAX_VARIATION = 10.0
 
 
 class GenerativeModel(ABC):
@@ -54,6 +64,10 @@ class GenerativeModel(ABC):
             max_steps = require_integer("max_steps", max_steps, 1)
         if isinstance(random_state, np.random.RandomState):
             random_state = int(random_state.randint(2**31))
+        elif random_state is not None:
+            random_state = require_integer("random_state", random_state, 0)
+        if pl_trainer_kwargs is not None:
+            check_options(pl_trainer_kwargs)
         self._rng = as_rng(random_state)
         self.random_state = random_state
         self.window_length, self.max_steps = window_length, max_steps
@@ -105,7 +119,8 @@ class GenerativeModel(ABC):
         verbose
             Whether to show a progress bar. By default, terminals and notebooks get one.
         """
-        if not self.supports_conditions and (past_covariates or future_covariates):
+        conditioned = past_covariates is not None or future_covariates is not None
+        if conditioned and not self.supports_conditions:
             raise ValueError(
                 f"{self._title()} takes no covariates. Leave them out, or use TimeVAE()."
             )
@@ -114,7 +129,13 @@ class GenerativeModel(ABC):
         fresh._schema, fresh.metadata = schema, self.metadata
         if isinstance(series, np.ndarray) and fresh.window_length is None:
             fresh.window_length = min(series.shape[1], MAX_WINDOW)
-        fresh._fit(panel, labels, fresh._rng, verbose)
+        with torch.inference_mode(False):  # Tensors made in that mode cannot be trained.
+            fresh._fit(panel, labels, fresh._rng, verbose)
+        if several_processes(self.pl_trainer_kwargs):
+            # DDP shares the weights only. The prior and the stream depend on each process's seed.
+            losses, data = fresh.losses, from_first_process(fresh._to_bytes())
+            fresh._from_bytes(data, "The first process's model", self.pl_trainer_kwargs)
+            fresh.losses = losses
         self.__dict__ = fresh.__dict__
         return self
 
@@ -143,8 +164,8 @@ class GenerativeModel(ABC):
         n_series
             The number of new series, or of twins for each given series.
         length, start
-            For new series. By default they are one window long and each starts at a date
-            of the training span that suits it. With `future_covariates`, they take the span of those.
+            For new series. By default they are one window long and each starts at a date of
+            the training span that suits it. With `future_covariates`, they take their span.
         past_covariates, future_covariates
             The covariates, if `fit` had them. New series need the future covariates only.
         static_covariates
@@ -168,13 +189,14 @@ class GenerativeModel(ABC):
         if isinstance(series, int | np.integer):
             raise TypeError(f"The first argument is `series`. Write `generate(n_series={series})`.")
         n_series = require_integer("n_series", n_series, 1)
+        variation = require_number("variation", variation, maximum=MAX_VARIATION)
         if series is not None:
             if any(option is not None for option in (length, start, static_covariates)):
                 raise ValueError(
                     "Twins take their `length`, `start` and `static_covariates` from `series`. "
                     "Leave those out, or leave out `series` to get new series."
                 )
-            if as_array and not isinstance(series, TimeSeries) and len(set(map(len, series))) > 1:
+            if as_array and len(set(map(len, as_panel(series)))) > 1:
                 raise ValueError("`as_array` needs series of equal length. Leave it out.")
             twins, _ = self.twins(
                 series, n_series, past_covariates, future_covariates,
@@ -189,9 +211,7 @@ class GenerativeModel(ABC):
         order = place_order(
             self.schema, n_series, window, length, start, future_covariates, static_covariates, rng
         )
-        values, labels = self._sample(order, noise, require_number("variation", variation), rng)
-        values = values[..., : len(self.schema.components)]
-        values = np.ascontiguousarray(values, dtype=self.schema.dtype)
+        values, labels = self._fill(order, noise, variation, rng)
         return values if as_array else order.deliver(values, labels)
 
     def generate_batches(
@@ -201,12 +221,20 @@ class GenerativeModel(ABC):
 
         `options` are those of `generate`.
         """
-        require_integer("n_series", n_series, 1)
-        require_integer("batch_size", batch_size, 1)
+        n_series = require_integer("n_series", n_series, 1)
+        batch_size = require_integer("batch_size", batch_size, 1)
+        # Mistakes are reported at this call, not at the first batch.
+        inspect.signature(self.generate).bind(**options)
+        self._window()
         rng = self._stream(random_state)
-        for done in range(0, n_series, batch_size):
-            count, seed = min(batch_size, n_series - done), int(rng.integers(2**63))
-            yield self.generate(n_series=count, random_state=seed, **options)
+        return (
+            self.generate(
+                n_series=min(batch_size, n_series - done),
+                random_state=int(rng.integers(2**63)),
+                **options,
+            )
+            for done in range(0, n_series, batch_size)
+        )
 
     def twins(
         self,
@@ -226,7 +254,7 @@ class GenerativeModel(ABC):
 
     def save(self, path: storage.PathLike) -> None:
         """Write one safetensors file, which holds no pickle and no training series."""
-        self.schema  # noqa: B018  # An unfitted model raises here.
+        self._window()  # An unfitted model raises here.
         data = self._to_bytes()
         with storage.atomic_path(path) as draft:
             draft.write_bytes(data)
@@ -235,7 +263,9 @@ class GenerativeModel(ABC):
     def load(cls, path: storage.PathLike) -> Self:
         """Open a file written by `save`. No code in it is run."""
         model = cls.__new__(cls)
-        model._from_bytes(Path(path).read_bytes(), str(path))
+        model._from_bytes(storage.read(path), str(path))
+        with _blaming(str(path)):
+            model._rehearse()
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -259,18 +289,49 @@ class GenerativeModel(ABC):
         return {"window_length": self.window_length, "max_steps": self.max_steps}
 
     def _window(self) -> int:
-        assert self.schema and self.window_length is not None
+        self.schema  # noqa: B018  # An unfitted model raises here.
+        assert self.window_length is not None
         return self.window_length
 
     def _stream(self, random_state: Seed) -> np.random.Generator:
         return self._rng if random_state is None else as_rng(random_state)
 
+    def _fill(
+        self, order: Order, noise: bool, variation: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `_sample`, but only the targets, in their dtype, and never NaN."""
+        values, labels = self._sample(order, noise, variation, rng)
+        values = values[..., : len(self.schema.components)]
+        values = np.ascontiguousarray(values, dtype=self.schema.dtype)
+        if not np.isfinite([values.min(), values.max()]).all():
+            raise FloatingPointError(
+                "The model generates values that are not finite. Check that `future_covariates` "
+                "have their training units, or fit again with a lower `learning_rate`."
+            )
+        return values, labels
+
+    def _rehearse(self) -> None:
+        """Generate two steps, so that parts which do not fit together fail in `load`, not later."""
+        schema, rng, plan = self.schema, as_rng(0), None
+        if schema.future:
+            index = schema.calendar.index(schema.calendar.first, 2)
+            plan = TimeSeries(index, np.zeros((2, len(schema.future))), components=schema.future)
+        order = place_order(schema, 1, self._window(), 2, schema.calendar.first, plan, None, rng)
+        with np.errstate(all="ignore"):
+            order.deliver(*self._fill(order, True, 0.0, rng))
+
     def _to_bytes(self) -> bytes:
+        try:
+            metadata = json.dumps(self.metadata)
+        except TypeError as error:
+            raise TypeError(
+                f"`metadata` cannot be saved. {error}: keep to text, numbers, lists and dicts."
+            ) from error
         # Trainer options describe a machine, and the file must open on any other.
         state = {
             "class": type(self).__name__,
             "options": self.model_params | {"pl_trainer_kwargs": None},
-            "metadata": json.dumps(self.metadata),
+            "metadata": metadata,
         }
         if self.is_fitted:
             state |= {
@@ -283,19 +344,20 @@ class GenerativeModel(ABC):
 
     def _from_bytes(self, data: bytes, source: str, trainer: dict[str, Any] | None = None) -> None:
         state = storage.from_bytes(data, source)
-        if (kind := state.get("class")) != type(self).__name__:
+        if isinstance(kind := state.get("class"), str) and kind != type(self).__name__:
             raise ValueError(f"{source} holds a {kind}. Open it with `{kind}.load`.")
-        try:
-            type(self).__init__(self, **state["options"] | {"pl_trainer_kwargs": trainer})
+        with _blaming(source), torch.inference_mode(False):
+            options = state["options"] | {"pl_trainer_kwargs": trainer}
+            type(self).__init__(self, **options)
             self.metadata = json.loads(state["metadata"])
             if "model" in state:
                 self._rng.bit_generator.state = state["stream"]
                 self._schema = Schema.restore(state["schema"])
+                # The constructor holds picked sizes to the limits before anything is allocated.
+                checked = type(self)(**options | state["picked"])
                 for name in self._picked():
-                    setattr(self, name, state["picked"][name])
+                    setattr(self, name, getattr(checked, name))
                 self._restore(state["model"])
-        except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise ValueError(f"{source} does not describe a valid model: {error}") from error
 
     @abstractmethod
     def _fit(
@@ -316,3 +378,13 @@ class GenerativeModel(ABC):
     @abstractmethod
     def _restore(self, state: dict[str, Any]) -> None:
         """Undo `_state`. The options, the picked values and the schema are in place."""
+
+
+@contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except storage.MALFORMED as error:
+        raise ValueError(
+            f"{source} does not describe a valid model ({error}). Save it again."
+        ) from error

@@ -1,12 +1,15 @@
 """Running a training plan in a Lightning trainer that leaves no trace."""
 
+import difflib
+import inspect
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from tqdm.auto import tqdm
 
@@ -22,6 +25,10 @@ class Plan(pl.LightningModule):
         super().__init__()
         self.seed = seed
         self.losses: list[torch.Tensor] = []
+
+    def setup(self, stage: str) -> None:
+        # Buffers hold the data, which DDP would otherwise send to every process at every step.
+        self._ddp_params_and_buffers_to_ignore = [name for name, _ in self.named_buffers()]
 
     def on_fit_start(self) -> None:
         # Each process has a stream of its own, so that several devices see different batches.
@@ -63,6 +70,49 @@ class _Progress(pl.Callback):
     def on_train_end(self, trainer: pl.Trainer, plan: pl.LightningModule) -> None:
         self.bar.close()
 
+    def on_exception(self, *args: Any) -> None:
+        if hasattr(self, "bar"):
+            self.bar.close()
+
+
+def check_options(trainer_kwargs: Any) -> None:
+    """Refuse `pl_trainer_kwargs` that Lightning would reject only once the data is prepared."""
+    if not isinstance(trainer_kwargs, Mapping):
+        raise TypeError(
+            f"`pl_trainer_kwargs` must be a dict such as {{'devices': 2}}, not {trainer_kwargs!r}."
+        )
+    known = inspect.signature(pl.Trainer).parameters
+    for name in trainer_kwargs:
+        if name not in known:
+            close = difflib.get_close_matches(str(name), known, 1)
+            raise TypeError(
+                f"`pl_trainer_kwargs` has {name!r}, which is no option of Lightning's Trainer. "
+                + (f"Did you mean {close[0]!r}?" if close else "Leave it out.")
+            )
+    for name in ("max_steps", "max_epochs", "limit_train_batches"):
+        if trainer_kwargs.get(name) == 0:
+            raise ValueError(f"`pl_trainer_kwargs` has {name}=0, which trains nothing. Raise it.")
+    if (precision := trainer_kwargs.get("precision")) in ("16-true", "bf16-true"):
+        raise ValueError(
+            f"`pl_trainer_kwargs` has precision={precision!r}, which would round the data itself. "
+            "Use 'bf16-mixed'."
+        )
+
+
+def several_processes(trainer_kwargs: Mapping[str, Any]) -> bool:
+    """Whether the options ask for more than one device."""
+    devices = trainer_kwargs.get("devices", 1)
+    count = len(devices) if isinstance(devices, list | tuple) else devices
+    return str(count) != "1" or trainer_kwargs.get("num_nodes", 1) != 1
+
+
+def from_first_process(data: bytes) -> bytes:
+    """Return the `data` of the first process of a distributed run. Every process must call it."""
+    shared = [data]
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        torch.distributed.broadcast_object_list(shared)
+    return shared[0]
+
 
 def step_budget(default: int, steps_per_epoch: int, trainer_kwargs: Mapping[str, Any]) -> int:
     """The number of steps, which limits in `pl_trainer_kwargs` set in place of `default`."""
@@ -84,12 +134,20 @@ def train(
 ) -> list[float]:
     """Train for `steps` batches, and return the loss of each. The plan ends on the CPU."""
     options = dict(trainer_kwargs)
+    steps = min(steps, step_budget(steps, steps_per_epoch, options))
     if not _USE_EPOCHS & options.keys():
         steps_per_epoch = steps  # Nobody is counting epochs, and starting one takes time.
     bar = options.pop("enable_progress_bar", None)
     show = bar if verbose is None else verbose
-    callbacks = options.pop("callbacks", None) or []
-    callbacks = list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
+    callbacks, plugins = (_as_list(options.pop(name, None)) for name in ("callbacks", "plugins"))
+    for callback in callbacks:
+        if isinstance(callback, pl.callbacks.EarlyStopping):  # It remembers the last fit.
+            callback.wait_count = 0
+            callback.best_score = torch.tensor(torch.inf if callback.mode == "min" else -torch.inf)
+    if not several_processes(options) and not any(
+        isinstance(plugin, ClusterEnvironment) for plugin in plugins
+    ):
+        plugins.append(LightningEnvironment())  # Else SLURM's variables would apply.
     own_bar = any(isinstance(each, pl.callbacks.ProgressBar) for each in callbacks)
     if show is not False and not own_bar:
         callbacks.append(_Progress(description, steps, None if show is None else False))
@@ -101,15 +159,15 @@ def train(
         "enable_model_summary": False,
         "enable_progress_bar": own_bar,
     }
-    if options.get("devices", 1) == 1 and options.get("num_nodes", 1) == 1:
-        defaults["plugins"] = [LightningEnvironment()]  # Else SLURM's variables would apply.
     limits = {"max_steps": -1, "max_epochs": -(-steps // steps_per_epoch)}
     try:
-        with quiet_lightning(), torch.inference_mode(False):
+        with quiet_lightning(), _own_torch_flags(), torch.inference_mode(False):
             trainer = pl.Trainer(
-                **defaults | options | limits, callbacks=[*callbacks, _Stop(steps)]
+                **defaults | options | limits, callbacks=[*callbacks, _Stop(steps)], plugins=plugins
             )
             trainer.fit(plan, range(steps_per_epoch))
+        if trainer.received_sigterm:  # It came after Lightning last looked.
+            raise SIGTERMException
     except SIGTERMException:
         raise SystemExit(128 + signal.SIGTERM) from None  # Lightning would exit with status 0.
     except SystemExit as exit_:
@@ -117,6 +175,24 @@ def train(
             raise KeyboardInterrupt from None
         raise
     return torch.stack(plan.losses).tolist() if plan.losses else []
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
+@contextmanager
+def _own_torch_flags() -> Iterator[None]:
+    """Undo the Trainer's `deterministic` and `benchmark`, which it sets for the whole process."""
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    benchmark = torch.backends.cudnn.benchmark
+    try:
+        yield
+    finally:
+        if torch.are_deterministic_algorithms_enabled() != deterministic:
+            torch.use_deterministic_algorithms(deterministic, warn_only=warn_only)
+        torch.backends.cudnn.benchmark = benchmark
 
 
 class _Stop(pl.Callback):
