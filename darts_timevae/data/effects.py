@@ -24,6 +24,7 @@ class Effects:
     relative: np.ndarray  # (component,)
     seasons: list[Season]
     profiles: list[np.ndarray]  # (season, component) each
+    given: int  # The first so many profiles were stated by the user, and are never adjusted
     center: np.ndarray  # (future covariate,)
     scale: np.ndarray
     feature_mean: np.ndarray  # (feature,)
@@ -31,7 +32,13 @@ class Effects:
 
     @classmethod
     def fit(
-        cls, panel: Panel, calendar: Calendar, slow: list[Season], fast: list[Season], window: int
+        cls,
+        panel: Panel,
+        calendar: Calendar,
+        given: dict[Season, np.ndarray],
+        slow: list[Season],
+        fast: list[Season],
+        window: int,
     ) -> Self:
         width = panel.values.shape[1]
         future = np.zeros((1, 0)) if panel.future is None else panel.future
@@ -43,8 +50,9 @@ class Effects:
         def fitted(relative: np.ndarray) -> tuple[Self, np.ndarray]:
             effects = cls(
                 relative,
-                slow,
-                [np.zeros((count, width)) for count, _ in slow],
+                [*given, *slow],
+                [*given.values(), *(np.zeros((count, width)) for count, _ in slow)],
+                len(given),
                 future.mean(0),
                 np.where(np.ptp(future, axis=0) > 0, scale, 1.0),
                 np.zeros(features),
@@ -58,7 +66,7 @@ class Effects:
 
         additive, additive_error = fitted(np.zeros(width, bool))
         positive = np.nanmin(panel.values, axis=0) >= 0
-        if not (additive_error.any() and positive.any()):
+        if given or not (additive_error.any() and positive.any()):
             return additive
         relative, relative_error = fitted(positive)
         wins = positive & (relative_error <= 1.01 * additive_error)
@@ -85,7 +93,7 @@ class Effects:
     ) -> list[np.ndarray]:
         """As `pooled`, but moved toward what each series shows as far as its data can tell."""
         terms = self.pooled(panel, calendar)
-        for k, season in enumerate(self.seasons):
+        for k, season in list(enumerate(self.seasons))[self.given :]:
             left, reach = self._misfit(panel, calendar, terms, fast, period(season))
             index = calendar.season_index(panel.stamps, season)
             power = group_mean(reach**2, panel.owner, len(panel))[0][panel.owner]
@@ -106,6 +114,11 @@ class Effects:
         total = np.sum(terms, axis=0) if terms else np.zeros(len(self.relative))
         gain = np.where(self.relative, np.maximum(1 + total, 0), 1.0)
         return gain, np.where(self.relative, 0.0, total)
+
+    def restore_to(self, plain: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
+        """Put effects back into plain values."""
+        gain, shift = self.gain_and_shift(terms)
+        return plain * gain + shift
 
     def remove(self, values: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
         """Return plain values. They are unknown where a gain near 0 hides them, as on a closed day."""
@@ -159,7 +172,7 @@ class Effects:
                 left = left + reach * (wiggles @ self.weights)
                 self.weights = _regress(wiggles, reach, left)
         whole = Panel(panel.values, panel.stamps, panel.bounds[[0, -1]])
-        for k, season in enumerate(self.seasons):
+        for k, season in list(enumerate(self.seasons))[self.given :]:
             index = calendar.season_index(panel.stamps, season)
             left, reach = misfit(period(season))
             power = group_mean(reach**2, whole.owner, 1)[0]

@@ -63,23 +63,33 @@ class Core:
             published=self.published,
         )
         noisy = len(self.rules.free) and not self.published
-        self.texture = Texture(len(self.rules.free), self.vae.counts) if noisy else None
+        self.texture = Texture(len(self.rules.free), [m for m, _ in self.phased]) if noisy else None
 
     @cached_property
     def fast(self) -> list[Season]:
         """The seasons that the network models. `effects` has the others."""
         return [season for season in self.seasons if season not in self.effects.seasons]
 
+    @cached_property
+    def phased(self) -> list[Season]:
+        """The seasons that the noise may depend on: the fast ones, then slow ones of short steps."""
+        return self.fast + [s for s in self.effects.seasons if s[1] == 1 and s[0] <= 400]
+
     @property
     def cycle(self) -> int:
         return max(map(period, self.fast), default=1)
+
+    @property
+    def most_lags(self) -> int:
+        """Noise is not regressed a whole cycle back, where fitting the season has left a mark."""
+        return self.cycle - 1 if self.cycle > 2 else self.window
 
     def networks(self) -> dict[str, torch.nn.Module]:
         return {"vae": self.vae} | ({} if self.texture is None else {"texture": self.texture})
 
     def season_index(self, stamps: np.ndarray) -> np.ndarray:
-        """Return the (row, fast season) indices of `stamps`."""
-        columns = [self.calendar.season_index(stamps, season) for season in self.fast]
+        """Return the (row, phased season) indices of `stamps`."""
+        columns = [self.calendar.season_index(stamps, season) for season in self.phased]
         return np.stack(columns, axis=1) if columns else np.zeros((len(stamps), 0), np.int64)
 
     def own_effects(self, panel: Panel) -> list[np.ndarray]:
@@ -116,6 +126,17 @@ class Core:
         }
 
 
+def chunks(count: int, size_of_one: int) -> list[slice]:
+    """Split work for a network into pieces that stay in the processor's cache."""
+    size = max(400_000 // size_of_one, 1)
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def taper(window: int) -> np.ndarray:
+    """Hann weights, which fade windows into each other."""
+    return np.sin(np.pi * (np.arange(window) + 0.5) / window) ** 2
+
+
 def tensor(values: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(np.ascontiguousarray(values, dtype=np.float32))
 
@@ -131,5 +152,5 @@ def load_weights(network: torch.nn.Module, weights: dict[str, np.ndarray]) -> No
 def _channels(window: int, width: int) -> list[int]:
     """Halve the window until a few steps are left, so that dense layers do not grow with it."""
     depth = max(int(np.ceil(np.log2(window / 12))), 2)
-    first = 16 if width <= 2 else 32 if width <= 12 else 64
-    return [min(first * 2**k, 2 * first) for k in range(depth)]
+    first = 16 if width <= 2 else 24 if width <= 32 else 48
+    return [first] + [2 * first] * (depth - 1)

@@ -8,6 +8,7 @@ import torch
 
 from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.models.core import Core, Units, tensor
+from darts_timevae.models.latent import encode
 from darts_timevae.models.objective import Elbo, NoiseLoss
 from darts_timevae.nn.layers import initialise
 from darts_timevae.nn.prior import Prior
@@ -15,7 +16,6 @@ from darts_timevae.nn.windows import Windows
 from darts_timevae.training.descent import Descent
 
 _PRIOR_WINDOWS = 16_000
-_CHUNK = 400_000  # Values per call of a network outside training
 
 
 @dataclass
@@ -32,9 +32,11 @@ def default_budget(panel: Panel, window: int, published: bool, batch_size: int |
         batch_size = batch_size or 16
         per_epoch = -(-count // batch_size)
         return Budget(1000 * per_epoch, per_epoch, batch_size, 1e-3)
-    batch_size = batch_size or int(np.clip(16_384 // window, 8, 64))
+    batch_size = batch_size or int(
+        np.clip(16_384 // (window * np.clip(panel.values.shape[1], 1, 21)), 16, 64)
+    )
     # More data takes more steps to learn, and little data is memorised if given as many.
-    steps = np.clip(300 * (panel.values.size / 600) ** 0.27, 200, 1500)
+    steps = np.clip(300 * (panel.values.size / 600) ** 0.27, 200, 1200)
     return Budget(int(round(steps, -1)), -(-count // batch_size), batch_size, 8e-3)
 
 
@@ -53,11 +55,6 @@ def window_ends(panel: Panel, values: np.ndarray, window: int) -> np.ndarray:
     ends = rows[(rows - start >= window - 1) | (rows == stop - 1)]
     seen = np.append(0, (~np.isnan(values)).any(axis=1).cumsum())
     return ends[seen[ends + 1] > seen[np.maximum(ends + 1 - window, start[ends])]]
-
-
-def chunks(count: int, size_of_one: int) -> list[slice]:
-    size = max(_CHUNK // size_of_one, 1)
-    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def fit_core(
@@ -81,9 +78,8 @@ def fit_core(
         core.units.floor = _spread_floor(core, windows, ends)
         windows.floor = tensor(core.units.floor)
     if core.texture is not None:
-        rows = int(np.clip(7168 // len(core.rules.free), 32, 512))
+        rows = int(np.clip(5376 // len(core.rules.free), 32, 384))
         noise = NoiseLoss(core, panel, terms, rows)
-    del terms, plain
     objective = Elbo(core, windows, ends, noise, budget.batch_size, weight)
     plan = Descent(
         objective,
@@ -95,7 +91,7 @@ def fit_core(
     losses = train(plan)
     objective.cpu().float()
     if not core.published:
-        core.prior = _fit_prior(core, panel, windows, ends, labels, classes, rng)
+        core.prior = _fit_prior(core, panel, plain, ends, labels, classes, rng)
     return losses
 
 
@@ -110,7 +106,7 @@ def _spread_floor(core: Core, windows: Windows, ends: np.ndarray) -> np.ndarray:
 def _fit_prior(
     core: Core,
     panel: Panel,
-    windows: Windows,
+    plain: np.ndarray,
     ends: np.ndarray,
     labels: np.ndarray,
     classes: np.ndarray,
@@ -126,7 +122,8 @@ def _fit_prior(
     later = later[np.isin(later, ends)]
     later = later[panel.owner[later] == panel.owner[later - max(core.window // 2, 1)]]
 
-    z, level, spread = _describe(core, panel, windows, np.append(picked, later), rng)
+    codes = encode(core, panel, plain, np.append(picked, later), rng)
+    z, level, spread = codes.z, codes.level, codes.spread
     core.units.knee = np.array([_knee(*pair) for pair in zip(level.T, spread.T, strict=True)])
     states = np.hstack([z, np.arcsinh(level / core.units.knee), np.log(spread)])
     following = np.full((len(picked), states.shape[1]), np.nan)
@@ -145,31 +142,12 @@ def _fit_prior(
         series=series,
         labels=labels[series],
         strata=np.unique(strata, axis=0, return_inverse=True)[1].ravel()[series],
-        starts=calendar.index(calendar.first, calendar.span).searchsorted(stamps),
+        starts=calendar.position(stamps),
         emphasis=np.sqrt(emphasis),
         phases=0.7 * np.reshape(phases, (-1, len(picked))).T,
         independent=min((panel.lengths / core.window).clip(1).sum(), len(picked)),
         rng=rng,
     )
-
-
-@torch.no_grad()
-def _describe(
-    core: Core, panel: Panel, windows: Windows, ends: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A posterior draw for each window, with its level and spread in the original units."""
-    found = []
-    for chunk in chunks(len(ends), core.window * max(panel.values.shape[1], 8)):
-        window = windows(torch.from_numpy(ends[chunk]))
-        seasons = core.vae.season_maps(window.season)
-        posterior = core.vae.encode(window.values, window.observed, seasons)
-        z = posterior.draw(tensor(rng.standard_normal(posterior.mean.shape)))
-        # A component that a window never shows gets the spread of its whole series.
-        spread = torch.where(window.observed.sum(1) > 1, window.spread[:, 0], 1.0)
-        found.append((z.numpy(), window.level[:, 0].numpy(), spread.numpy()))
-    z, level, spread = (np.concatenate(column) for column in zip(*found, strict=True))
-    owner = panel.owner[ends]
-    return z, panel.center[owner] + panel.scale[owner] * level, panel.scale[owner] * spread
 
 
 def _knee(level: np.ndarray, spread: np.ndarray) -> float:

@@ -7,17 +7,12 @@ from darts_timevae.data.orders import Order, place_order
 from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.data.schema import Schema
 from darts_timevae.models.calibration import Calibration
-from darts_timevae.models.core import Core, tensor
-from darts_timevae.models.fitting import chunks, size_classes
+from darts_timevae.models.core import Core, chunks, taper, tensor
+from darts_timevae.models.fitting import size_classes
 from darts_timevae.models.noise import add_noise
 from darts_timevae.models.variation import draw_variation
 
 _VALUES_AT_ONCE = 2_000_000
-
-
-def taper(window: int) -> np.ndarray:
-    """Hann weights, which fade windows into each other."""
-    return np.sin(np.pi * (np.arange(window) + 0.5) / window) ** 2
 
 
 def sample(
@@ -83,8 +78,7 @@ def _sample_some(
         level, spread = _join(level, steps, length, 1), _join(spread, steps, length, 1)
     if core.effects:
         terms = core.effects.pooled(conditions, core.calendar)
-        gain, shift = core.effects.gain_and_shift(terms)
-        mean = mean * gain.reshape(mean.shape) + shift.reshape(mean.shape)
+        mean = core.effects.restore_to(mean, [term.reshape(mean.shape) for term in terms])
     if noise:
         limited = not variation and order.future is None
         add_noise(core, mean, level, spread, season, limited, rng)

@@ -5,22 +5,20 @@ from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
-from darts import TimeSeries
 
 from darts_timevae.data.calendar import Season
-from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer, require_number
+from darts_timevae.data.checks import Seed, require_integer, require_number
 from darts_timevae.data.effects import Effects
-from darts_timevae.data.orders import Order, require_output
+from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Bounds, Rules
 from darts_timevae.data.seasons import find_seasons, period, pick_window
 from darts_timevae.models import fitting
-from darts_timevae.models.base import MAX_WINDOW, GenerativeModel
+from darts_timevae.models.analysis import Analysis
 from darts_timevae.models.calibration import Calibration
 from darts_timevae.models.core import Core, Units, load_weights
-from darts_timevae.models.parts import infer
+from darts_timevae.models.options import as_bounds, as_profile, as_profiles, as_seasons
 from darts_timevae.models.sampling import calibrate, sample
-from darts_timevae.models.twins import make_twins
 from darts_timevae.nn.prior import Prior
 from darts_timevae.training.trainer import step_budget, train
 
@@ -28,7 +26,7 @@ _MAX_WINDOW_VALUES = 1_000_000
 _MAX_DENSE_HEAD = 20_000
 
 
-class TimeVAE(GenerativeModel):
+class TimeVAE(Analysis):
     """A variational auto-encoder whose decoder sums level, trend, seasons and a residual.
 
     Every option has a default that works. After `fit`, printing the model shows what it picked.
@@ -50,7 +48,7 @@ class TimeVAE(GenerativeModel):
     reconstruction_weight
         The weight of the reconstruction against the KL divergence.
     max_steps
-        The number of training steps. By default it grows with the data, from 200 to 1,500.
+        The number of training steps. By default it grows with the data, from 200 to 1,200.
     random_state
         Seeds training, and the stream that `generate` draws from.
     pl_trainer_kwargs
@@ -58,6 +56,9 @@ class TimeVAE(GenerativeModel):
     bounds
         (low, high) limits for generated values, or a dict of them by component. Either end may
         be None. Limits that the data shows, such as never being negative, need not be stated.
+    season_profiles
+        Seasonal patterns that you know and the history is too short to show: by (m, d) pair, m
+        offsets in the original units, or a table with a column for each component.
     batch_size, learning_rate
         Of the optimiser. The defaults suit the recipe and the window.
     recipe
@@ -69,8 +70,6 @@ class TimeVAE(GenerativeModel):
     >>> new = model.generate(n_series=100)  # doctest: +SKIP
     >>> twins = model.generate(series, n_series=5)  # doctest: +SKIP
     """
-
-    supports_twins = True
 
     def __init__(
         self,
@@ -85,6 +84,7 @@ class TimeVAE(GenerativeModel):
         random_state: Seed = None,
         pl_trainer_kwargs: dict[str, Any] | None = None,
         bounds: Bounds | None = None,
+        season_profiles: Mapping[Season, Any] | None = None,
         batch_size: int | None = None,
         learning_rate: float | None = None,
         recipe: Literal["default", "paper"] = "default",
@@ -98,8 +98,11 @@ class TimeVAE(GenerativeModel):
             raise ValueError(f"`residual` must be True or False, not {residual!r}.")
         self.latent_dim = integer("latent_dim", latent_dim, 1, 1024)
         self.trend_degree = integer("trend_degree", trend_degree, 0, 10)
-        self.seasons: Any = _as_seasons(seasons)
-        self.residual, self.recipe, self.bounds = residual, recipe, _as_bounds(bounds)
+        automatic = isinstance(seasons, str) and seasons == "auto"
+        self.seasons: Any = seasons if automatic or seasons is None else as_seasons(seasons) or None
+        self.season_profiles = None if season_profiles is None else as_profiles(season_profiles)
+        self.residual, self.recipe = residual, recipe
+        self.bounds = None if bounds is None else as_bounds(bounds)
         self.reconstruction_weight = require_number(
             "reconstruction_weight", reconstruction_weight, 1e-6
         )
@@ -131,53 +134,6 @@ class TimeVAE(GenerativeModel):
         recipe = {"latent_dim": 8, "trend_degree": 0, "seasons": None, "reconstruction_weight": 3.0}
         return cls(window_length, **recipe | options | {"recipe": "paper"})
 
-    def twins(
-        self,
-        series: SeriesLike,
-        n_series: int | Sequence[int] = 1,
-        past_covariates: SeriesLike | None = None,
-        future_covariates: SeriesLike | None = None,
-        *,
-        noise: bool = True,
-        variation: float = 0.0,
-        random_state: Seed = None,
-    ) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
-        """As `generate(series)`, but also return the past covariates that go with each twin.
-
-        `n_series` may hold one count for each series.
-        """
-        schema, core, sources = self.schema, self._core, as_panel(series)
-        counts = list(n_series) if np.ndim(n_series) else [n_series] * len(sources)  # type: ignore[arg-type]
-        if len(counts) != len(sources):
-            raise ValueError(f"`n_series` holds {len(counts)} counts for {len(sources)} series.")
-        counts = [require_integer("n_series", count, 0) for count in counts]
-        variation, rng = require_number("variation", variation), self._stream(random_state)
-        panel = schema.encode(sources, past_covariates, future_covariates)
-        require_output(sum(map(int.__mul__, counts, map(len, sources))) * len(schema.names))
-        wanted = np.flatnonzero(counts)
-        pasts = None if past_covariates is None else as_panel(past_covariates)
-        targets, covariates = [], []
-        if len(wanted):
-            panel = panel.select(wanted)
-            parts, season = infer(core, panel), core.season_index(panel.stamps)
-        for k, i in enumerate(wanted.tolist()):
-            rows, source = panel.rows(k), sources[i]
-            made = make_twins(
-                core,
-                panel.values[rows],
-                parts.of(rows),
-                season[rows],
-                counts[i],
-                noise,
-                variation,
-                rng,
-            )
-            targets += [schema.like(source, one, {"synthetic": True, "source": i}) for one in made]
-            if pasts:
-                index = source.time_index
-                covariates += [schema.past_like(pasts[i % len(pasts)], one, index) for one in made]
-        return targets, covariates if pasts else None
-
     def _title(self) -> str:
         return "TimeVAE.paper()" if self.recipe == "paper" else "TimeVAE"
 
@@ -191,19 +147,27 @@ class TimeVAE(GenerativeModel):
         calendar, width = schema.calendar, len(schema.names)
         if self.seasons == "auto":
             self.seasons = find_seasons(panel, calendar)
-        seasons = self.seasons = self.seasons or []
+        given = {
+            season: np.pad(
+                as_profile(season, offsets, len(schema.components)), ((0, 0), (0, len(schema.past)))
+            )
+            for season, offsets in self.season_profiles or []
+        }
+        known = [period(season) for season in given]
+        seasons = [season for season in self.seasons or [] if period(season) not in known]
+        self.seasons = sorted([*seasons, *given], key=period)
         window = self.window_length = self.window_length or pick_window(panel.lengths, seasons)
         if window * width > (most := _MAX_DENSE_HEAD if published else _MAX_WINDOW_VALUES):
             raise ValueError(
                 f"A window of {window:,} steps and {width:,} components is above the limit of "
                 f"{most:,} values for {self._title()}. Lower `window_length`."
             )
-        if self.trend_degree is not None and self.trend_degree >= window:
+        if self.trend_degree is not None and self.trend_degree >= max(window, 2):
             raise ValueError(
                 f"`trend_degree` is {self.trend_degree}, which a window of {window} steps cannot "
                 "show. Lower it, or raise `window_length`."
             )
-        self.latent_dim = self.latent_dim or int(np.clip(10 + 2 * width, 12, 24))
+        self.latent_dim = self.latent_dim or int(np.clip(11 + width, 12, 16))
         budget = fitting.default_budget(panel, window, published, self.batch_size)
         budget.learning_rate = self.learning_rate or budget.learning_rate
         budget.steps = self.max_steps = self.max_steps or step_budget(
@@ -216,14 +180,14 @@ class TimeVAE(GenerativeModel):
             rules.restrict(self.bounds, schema.components)
         slow = [season for season in seasons if period(season) > window and not published]
         fast = [season for season in seasons if season not in slow]
-        effects = Effects.fit(panel, calendar, slow, fast, window)
+        effects = Effects.fit(panel, calendar, given, slow, fast, window)
         self._build(fitting.measure_units(panel, published), rules, effects)
         run = partial(
             train,
             steps=budget.steps,
             steps_per_epoch=budget.steps_per_epoch,
             trainer_kwargs=self.pl_trainer_kwargs,
-            description=f"TimeVAE (window {window}, seasons {seasons or 'none'})",
+            description=f"TimeVAE (window {window}, seasons {self.seasons or 'none'})",
             verbose=verbose,
         )
         classes, weight = schema.statics.classes(), self.reconstruction_weight
@@ -236,7 +200,7 @@ class TimeVAE(GenerativeModel):
             calendar=self.schema.calendar,
             window=self._window(),
             latent=self.latent_dim,
-            trend_degree=self.trend_degree,
+            trend_degree=self.trend_degree and min(self.trend_degree, self._window() - 1),
             seasons=self.seasons,
             residual=self.residual,
             published=self.recipe == "paper",
@@ -254,7 +218,7 @@ class TimeVAE(GenerativeModel):
         return self._core.state()
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self.seasons = _as_seasons(self.seasons) or []
+        self.seasons = as_seasons(self.seasons)
         self._build(
             Units(**state["units"]), Rules(**state["rules"]), Effects.restore(state["effects"])
         )
@@ -262,37 +226,3 @@ class TimeVAE(GenerativeModel):
         self._core.prior = state["prior"] and Prior(**state["prior"])
         for name, network in self._core.networks().items():
             load_weights(network, state["weights"][name])
-
-
-def _as_seasons(seasons: Any) -> Literal["auto"] | list[Season] | None:
-    if seasons is None or (isinstance(seasons, str) and seasons == "auto"):
-        return seasons
-    if not isinstance(seasons, list | tuple) or not all(np.shape(pair) == (2,) for pair in seasons):
-        raise ValueError(
-            f"`seasons` must be 'auto', None or a list of (m, d) pairs, not {seasons!r}. "
-            "Months in monthly data are [(12, 1)]."
-        )
-    pairs = [
-        (
-            require_integer("seasons: m", m, 2, MAX_WINDOW),
-            require_integer("seasons: d", d, 1, 10**9),
-        )
-        for m, d in seasons
-    ]
-    return list(dict.fromkeys(pairs)) or None
-
-
-def _as_bounds(bounds: Any) -> Bounds | None:
-    def pair(limits: Any) -> tuple[float | None, float | None]:
-        if np.shape(limits) != (2,):
-            raise ValueError(
-                f"`bounds` must be (low, high) or a dict of such pairs, not {limits!r}."
-            )
-        low, high = (None if limit is None else float(limit) for limit in limits)
-        if not (-np.inf if low is None else low) <= (np.inf if high is None else high):
-            raise ValueError(f"`bounds` of {limits!r} are not in the order (low, high).")
-        return low, high
-
-    if isinstance(bounds, Mapping):
-        return {name: pair(limits) for name, limits in bounds.items()}
-    return None if bounds is None else pair(bounds)

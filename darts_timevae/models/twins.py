@@ -7,7 +7,7 @@ from darts_timevae.data.panel import group_mean
 from darts_timevae.data.remainder import Remainder
 from darts_timevae.models import variation as constants
 from darts_timevae.models.core import Core
-from darts_timevae.models.parts import Parts
+from darts_timevae.models.parts import Parts, noise_scale
 from darts_timevae.models.variation import draw_variation
 
 
@@ -32,7 +32,7 @@ def make_twins(
     if noise and not core.published:
         scale = noise_scale(core, parts, parts.plain - parts.trend - seasonality - kept, season)
         left = (parts.plain - parts.trend - seasonality - kept) / scale
-        remainder = Remainder.fit(left, core.cycle - 1 if core.cycle > 2 else core.window)
+        remainder = Remainder.fit(left, core.most_lags)
         if remainder.leads(core.window):
             movement += loudness * scale * remainder.rotate(count, rng)
         else:
@@ -48,26 +48,10 @@ def make_twins(
     direction = _correlated(uniform_filter1d(parts.signal, core.cycle + 4, axis=0), (count, 1), rng)
     shift = shift if len(level) == 1 else variation * constants.SHIFT * direction
     moved = np.where(anchored, level * size, level + shift * deviation)
-    gain, offset = core.effects.gain_and_shift(parts.effects)
-    twins = (moved + size * movement) * gain + offset
+    twins = core.effects.restore_to(moved + size * movement, parts.effects)
     if not core.published:
         _keep_marginals(core, twins, values, size[:, 0] if noise else None, rng)
     return core.rules.impose(twins, snap=noise)
-
-
-def noise_scale(core: Core, parts: Parts, left: np.ndarray, season: np.ndarray) -> np.ndarray:
-    """The decoder's noise scale, louder in the seasons where `left` clearly is."""
-    scale = np.where(parts.scale > 0, parts.scale, parts.spread)
-    for k, (count, _) in enumerate(core.fast):
-        size = np.abs(left) / scale
-        mean, seen = group_mean(size, season[:, k], count)
-        overall = np.maximum((mean * seen).sum(0) / np.maximum(seen.sum(0), 1), 1e-12)
-        ratio = np.where(seen > 0, mean / overall, 1)
-        # Of normal noise, a mean of n absolute values has this relative variance.
-        doubt = 0.57 / np.maximum(seen.mean(0), 1)
-        trust = (1 - 1.5 * doubt / np.maximum(ratio.var(0), 1e-12)).clip(0, 0.95)
-        scale = scale * (1 + trust * (ratio - 1))[season[:, k]]
-    return scale
 
 
 def _deviation(values: np.ndarray) -> np.ndarray:

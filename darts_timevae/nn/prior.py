@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 _RIDGE = 1e-7
-_MOST_PARTS = 96
+_MOST_PARTS = 192
 _MOST_NUMBERS = 4_000_000
 
 
@@ -55,7 +55,7 @@ class Prior:
         states, following = (states - center) / scale, (following - center) / scale
         size = states.shape[1]
         rank = min(size, 256)
-        parts = min(independent / 6, _MOST_PARTS, _MOST_NUMBERS / (size * rank))
+        parts = min(independent / 4, _MOST_PARTS, _MOST_NUMBERS / (size * rank))
         part = np.zeros(len(states), np.int64)
         for stratum in np.unique(strata):
             rows = np.flatnonzero(strata == stratum)

@@ -19,7 +19,7 @@ from darts_timevae.nn.layers import Dense
 
 PARTS = 3
 ATOM, REPEAT, GLIDE, DRAW = range(4)  # The mixture's parts are the choices from DRAW on.
-_HIDDEN = 48
+_HIDDEN = 32
 _FEATURES = 24
 _SIGNALS = 5
 _REGRESSORS = 6

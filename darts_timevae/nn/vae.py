@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from darts_timevae.nn.layers import Dense, Double, Halve, SeasonMap
 
-_HIDDEN = 96
+_HIDDEN = 64
 
 
 class Posterior(NamedTuple):
