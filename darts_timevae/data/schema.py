@@ -231,6 +231,8 @@ class Schema:
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
+        if state["dtype"] not in MAX_MAGNITUDE:
+            raise ValueError(f"{state['dtype']!r} is not the dtype of a series.")
         calendar, statics = Calendar.restore(state["calendar"]), Statics(**state["statics"])
         return cls(**state | {"calendar": calendar, "statics": statics})
 

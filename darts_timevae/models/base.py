@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-import torch
 from darts import TimeSeries
 from darts.utils.serialization import add_safe_globals
 
@@ -26,6 +25,7 @@ from darts_timevae.data.orders import Order, place_order
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.statics import StaticRequest
+from darts_timevae.training.modes import plain_torch
 from darts_timevae.training.trainer import check_options, from_first_process, several_processes
 
 MAX_WINDOW = 20_000
@@ -129,16 +129,18 @@ class GenerativeModel(ABC):
         fresh._schema, fresh.metadata = schema, self.metadata
         if isinstance(series, np.ndarray) and fresh.window_length is None:
             fresh.window_length = min(series.shape[1], MAX_WINDOW)
-        with torch.inference_mode(False):  # Tensors made in that mode cannot be trained.
+        with plain_torch():
             fresh._fit(panel, labels, fresh._rng, verbose)
         if several_processes(self.pl_trainer_kwargs):
             # DDP shares the weights only. The prior and the stream depend on each process's seed.
             losses, data = fresh.losses, from_first_process(fresh._to_bytes())
+            fresh = type(self).__new__(type(self))
             fresh._from_bytes(data, "The first process's model", self.pl_trainer_kwargs)
             fresh.losses = losses
         self.__dict__ = fresh.__dict__
         return self
 
+    @plain_torch()
     def generate(
         self,
         series: SeriesLike | None = None,
@@ -264,7 +266,7 @@ class GenerativeModel(ABC):
         """Open a file written by `save`. No code in it is run."""
         model = cls.__new__(cls)
         model._from_bytes(storage.read(path), str(path))
-        with _blaming(str(path)):
+        with _blaming(str(path)), plain_torch():
             model._rehearse()
         return model
 
@@ -301,6 +303,7 @@ class GenerativeModel(ABC):
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `_sample`, but only the targets, in their dtype, and never NaN."""
         values, labels = self._sample(order, noise, variation, rng)
+        assert values.shape[2] == len(self.schema.names), "its components do not add up"
         values = values[..., : len(self.schema.components)]
         values = np.ascontiguousarray(values, dtype=self.schema.dtype)
         if not np.isfinite([values.min(), values.max()]).all():
@@ -344,9 +347,9 @@ class GenerativeModel(ABC):
 
     def _from_bytes(self, data: bytes, source: str, trainer: dict[str, Any] | None = None) -> None:
         state = storage.from_bytes(data, source)
-        if isinstance(kind := state.get("class"), str) and kind != type(self).__name__:
+        if (kind := state.get("class")) != type(self).__name__:
             raise ValueError(f"{source} holds a {kind}. Open it with `{kind}.load`.")
-        with _blaming(source), torch.inference_mode(False):
+        with _blaming(source), plain_torch():
             options = state["options"] | {"pl_trainer_kwargs": trainer}
             type(self).__init__(self, **options)
             self.metadata = json.loads(state["metadata"])
@@ -354,9 +357,9 @@ class GenerativeModel(ABC):
                 self._rng.bit_generator.state = state["stream"]
                 self._schema = Schema.restore(state["schema"])
                 # The constructor holds picked sizes to the limits before anything is allocated.
-                checked = type(self)(**options | state["picked"])
+                type(self)(**options | state["picked"])
                 for name in self._picked():
-                    setattr(self, name, getattr(checked, name))
+                    setattr(self, name, state["picked"][name])
                 self._restore(state["model"])
 
     @abstractmethod

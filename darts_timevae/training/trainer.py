@@ -3,8 +3,7 @@
 import difflib
 import inspect
 import signal
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import pytorch_lightning as pl
@@ -13,6 +12,7 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment, Lightning
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from tqdm.auto import tqdm
 
+from darts_timevae.training.modes import plain_torch, restoring_flags
 from darts_timevae.training.quiet import quiet_lightning
 
 _USE_EPOCHS = {"callbacks", "enable_checkpointing", "logger", "max_epochs", "min_epochs"}
@@ -161,7 +161,7 @@ def train(
     }
     limits = {"max_steps": -1, "max_epochs": -(-steps // steps_per_epoch)}
     try:
-        with quiet_lightning(), _own_torch_flags(), torch.inference_mode(False):
+        with quiet_lightning(), restoring_flags(), plain_torch():
             trainer = pl.Trainer(
                 **defaults | options | limits, callbacks=[*callbacks, _Stop(steps)], plugins=plugins
             )
@@ -179,20 +179,6 @@ def train(
 
 def _as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
-
-
-@contextmanager
-def _own_torch_flags() -> Iterator[None]:
-    """Undo the Trainer's `deterministic` and `benchmark`, which it sets for the whole process."""
-    deterministic = torch.are_deterministic_algorithms_enabled()
-    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
-    benchmark = torch.backends.cudnn.benchmark
-    try:
-        yield
-    finally:
-        if torch.are_deterministic_algorithms_enabled() != deterministic:
-            torch.use_deterministic_algorithms(deterministic, warn_only=warn_only)
-        torch.backends.cudnn.benchmark = benchmark
 
 
 class _Stop(pl.Callback):
