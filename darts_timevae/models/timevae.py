@@ -176,6 +176,10 @@ class TimeVAE(Analysis):
         rules = Rules.none(width)
         if not published:
             rules = Rules.fit(panel, window, float(np.finfo(schema.dtype).eps), schema.sums())
+        else:  # The published scaler maps a component of no range back onto its one value.
+            low = np.nanmin(panel.values, axis=0)
+            constant = low == np.nanmax(panel.values, axis=0)
+            rules.lower[constant] = rules.upper[constant] = low[constant]
         if self.bounds is not None:
             rules.restrict(self.bounds, schema.components)
         slow = [season for season in seasons if period(season) > window and not published]
