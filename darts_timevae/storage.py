@@ -92,6 +92,9 @@ def from_bytes(data: bytes, source: str) -> dict[str, Any]:
         version = operator.index(header["version"])
         if version == FORMAT_VERSION:
             arrays = safetensors.numpy.load(data)
+            # An empty tensor can claim any shape, from which callers would size their own arrays.
+            if any(max(array.shape, default=0) > len(data) for array in arrays.values()):
+                raise ValueError("A tensor claims more values than the file has bytes.")
             if header["checksum"] == _checksum(header["state"], arrays):
                 return {**json.loads(header["state"], object_hook=resolve)}
     except (safetensors.SafetensorError, *MALFORMED) as error:

@@ -60,8 +60,9 @@ def test_no_flipped_bit_changes_what_is_read():
         with_header(version="1"),
         storage.to_bytes(["no mapping"]),
         storage.to_bytes({"a": {"__tensor__": "absent"}}),
+        storage.to_bytes({"a": np.zeros((0, 10**9))}),
     ],
-    ids=["csv", "pickle", "weights", "long", "deep", "version", "list", "reference"],
+    ids=["csv", "pickle", "weights", "long", "deep", "version", "list", "reference", "shape"],
 )
 def test_a_foreign_file_is_named(data, tmp_path):
     (path := tmp_path / "other").write_bytes(data)

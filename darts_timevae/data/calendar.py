@@ -1,6 +1,7 @@
 """The time axis of a model: its frequency, and the season that a time stamp falls in."""
 
 import operator
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,7 +63,7 @@ class Calendar:
     freq: Frequency
     first: Any
     last: Any
-    name: str | None = None
+    name: Hashable = None
 
     @property
     def dated(self) -> bool:
@@ -148,8 +149,8 @@ class Calendar:
         )
 
     def _listed(self, start: Any, length: int) -> pd.Index:
-        # pandas lists business hours and custom days one by one, so the training span is reused.
-        if self._step is None and start == self.first and length <= self.span:
+        # pandas lists business hours and custom days one by one, so a list at hand is reused.
+        if "_training_stamps" in vars(self) and start == self.first and length <= self.span:
             return self._training_stamps[:length]
         return self.index(start, length)
 
@@ -253,7 +254,8 @@ class Calendar:
             first, last = (_as_timestamp(end).as_unit(state["unit"]) for end in ends)
         if getattr(freq, "n", freq) < 1 or first > last:
             raise ValueError("its time axis does not run forward.")
-        return cls(freq, first, last, state["name"])
+        name = state["name"]
+        return cls(freq, first, last, tuple(name) if isinstance(name, list) else name)
 
 
 def _as_timestamp(start: Any) -> pd.Timestamp:

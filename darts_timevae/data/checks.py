@@ -10,6 +10,8 @@ from darts import TimeSeries
 SeriesLike = TimeSeries | Sequence[TimeSeries]
 Seed = int | np.random.RandomState | None
 
+MAX_VARIATION = 10
+
 
 def as_panel(series: SeriesLike, name: str = "series") -> list[TimeSeries]:
     """Return `series` as a list of deterministic, non-empty series without infinite values."""
@@ -69,7 +71,7 @@ def require_integer(name: str, value: Any, minimum: int, maximum: int | None = N
     return int(value)
 
 
-def require_number(name: str, value: Any, minimum: float = 0.0, maximum: float = np.inf) -> float:
+def require_number(name: str, value: Any, minimum: float = 0.0) -> float:
     """Return the option `name` as a finite float, or say what is wrong with it."""
     if (
         isinstance(value, bool)
@@ -77,9 +79,13 @@ def require_number(name: str, value: Any, minimum: float = 0.0, maximum: float =
         or not minimum <= float(value) < np.inf
     ):
         raise ValueError(f"`{name}` must be a finite number of at least {minimum}, not {value!r}.")
-    if float(value) > maximum:
-        raise ValueError(f"`{name}` is {value}, above the limit of {maximum:g}. Lower it.")
     return float(value)
+
+
+def require_variation(variation: Any) -> float:
+    if (number := require_number("variation", variation)) > MAX_VARIATION:
+        raise ValueError(f"`variation` is {variation}, above the limit of {MAX_VARIATION}. Try 1.")
+    return number
 
 
 def as_rng(random_state: Seed) -> np.random.Generator:

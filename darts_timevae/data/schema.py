@@ -62,6 +62,7 @@ class Schema:
                 names, past, future, dtype, calendar, first.hierarchy, Statics([], np.ones(0))
             )
             panel = schema.encode(targets, past_covariates, future_covariates)
+            schema._require_visible_conditions(panel)
             schema.statics, labels = Statics.fit(targets, names)
             start, end = pd.Index([panel.stamps.min(), panel.stamps.max()]).tolist()
             if calendar.dated:  # Series may differ in their anchor, such as the day of the week.
@@ -210,6 +211,16 @@ class Schema:
                 fault = f"infinite or beyond {most:g}"
                 remedy = "Rescale it, or replace such values with NaN if they are unknown"
             raise ValueError(f"`{name}[{i}]` is {fault} in component '{self.names[j]}'. {remedy}.")
+
+    def _require_visible_conditions(self, panel: Panel) -> None:
+        if panel.future is None:
+            return
+        for name, size in zip(self.future, np.abs(panel.future).max(0), strict=True):
+            if 0 < size < MIN_MAGNITUDE:
+                raise ValueError(
+                    f"`future_covariates` is smaller than {MIN_MAGNITUDE:g} throughout in "
+                    f"component '{name}'. Rescale it."
+                )
 
     def like(
         self,

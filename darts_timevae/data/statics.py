@@ -48,6 +48,11 @@ class Statics:
                     for name, column in zip(table.columns, cells, strict=True)
                 )
                 if key not in positions:
+                    if len(dict(key)) < len(key):
+                        raise ValueError(
+                            f"`series[{i}]` has static covariates of the same name: "
+                            f"{table.columns.tolist()}. Rename them."
+                        )
                     _note(forms, table)
             of_series[i] = positions.setdefault(key, len(positions))
         labels = [{name: list(column) for name, column in key} for key in positions]
@@ -126,7 +131,7 @@ class Statics:
             if "categories" in form:
                 dtype = pd.CategoricalDtype(form["categories"], form["ordered"])
             cells = [np.nan if cell is None else cell for cell in cells]
-            table[form["name"]] = pd.Series(cells, dtype=dtype)
+            table[form["name"]] = cells if dtype is None else pd.Series(cells, dtype=dtype)
         return pd.DataFrame(table)
 
     def _codes(self, name: str) -> np.ndarray:

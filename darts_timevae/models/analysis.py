@@ -8,7 +8,7 @@ import numpy as np
 from darts import TimeSeries
 from darts.models.filtering.filtering_model import FilteringModel
 
-from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer, require_number
+from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer, require_variation
 from darts_timevae.data.orders import require_output
 from darts_timevae.data.panel import Panel
 from darts_timevae.models import latent
@@ -19,6 +19,7 @@ from darts_timevae.models.decomposition import Decomposition
 from darts_timevae.models.latent import Codes, Latent
 from darts_timevae.models.parts import Parts, first_guess, infer
 from darts_timevae.models.twins import make_twins
+from darts_timevae.training.modes import plain_torch
 
 
 class _Inferred(NamedTuple):
@@ -37,6 +38,7 @@ class Analysis(GenerativeModel, FilteringModel):
     supports_twins = True
     _core: Core
 
+    @plain_torch()
     def twins(
         self,
         series: SeriesLike,
@@ -58,7 +60,7 @@ class Analysis(GenerativeModel, FilteringModel):
         counts = counts if np.ndim(n_series) else counts * len(sources)
         if len(counts) != len(sources):
             raise ValueError(f"`n_series` holds {len(counts)} counts for {len(sources)} series.")
-        variation, rng = require_number("variation", variation), self._stream(random_state)
+        variation, rng = require_variation(variation), self._stream(random_state)
         require_output(sum(map(int.__mul__, counts, map(len, sources))) * len(schema.names))
         pasts = None if past_covariates is None else as_panel(past_covariates, "past_covariates")
         targets, covariates = [], []
@@ -73,6 +75,7 @@ class Analysis(GenerativeModel, FilteringModel):
                 covariates += [schema.past_like(pasts[i % len(pasts)], one, index) for one in made]
         return targets, covariates if pasts else None
 
+    @plain_torch()
     def decompose(
         self,
         series: SeriesLike,
@@ -83,6 +86,7 @@ class Analysis(GenerativeModel, FilteringModel):
         inferred = self._infer(series, past_covariates, future_covariates)
         return _as_given(series, list(map(self._decomposition, inferred)))
 
+    @plain_torch()
     def denoise(
         self,
         series: SeriesLike,
@@ -92,6 +96,7 @@ class Analysis(GenerativeModel, FilteringModel):
         """Return the sum of all parts but the noise. Gaps are filled."""
         return self.filter(series, past_covariates, future_covariates)
 
+    @plain_torch()
     def filter(
         self,
         series: SeriesLike,
@@ -114,6 +119,7 @@ class Analysis(GenerativeModel, FilteringModel):
             results.append(self.schema.like(one.source, np.moveaxis(values, 0, 2)))
         return _as_given(series, results)
 
+    @plain_torch()
     def impute(
         self,
         series: SeriesLike,
@@ -135,6 +141,7 @@ class Analysis(GenerativeModel, FilteringModel):
             results.append(self.schema.like(one.source, np.moveaxis(values, 0, 2)))
         return _as_given(series, results)
 
+    @plain_torch()
     def extend(
         self,
         series: SeriesLike,
@@ -180,6 +187,7 @@ class Analysis(GenerativeModel, FilteringModel):
             results.append(schema.like(source, np.moveaxis(paths, 0, 2), marked, indexes[i][-n:]))
         return _as_given(series, results)
 
+    @plain_torch()
     def encode(
         self,
         series: SeriesLike,
@@ -199,6 +207,7 @@ class Analysis(GenerativeModel, FilteringModel):
             results.append(Latent(source.time_index[ends], *arrays, source, panel, effects))
         return _as_given(series, results)
 
+    @plain_torch()
     def decode(self, latents: Latent | Sequence[Latent]) -> Any:
         """Return the series that the decoder makes of the result of `encode`, edited or not."""
         if isinstance(latents, Sequence):

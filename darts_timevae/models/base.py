@@ -19,7 +19,7 @@ from darts_timevae.data.checks import (
     as_panel,
     as_rng,
     require_integer,
-    require_number,
+    require_variation,
 )
 from darts_timevae.data.orders import Order, place_order
 from darts_timevae.data.panel import Panel
@@ -29,7 +29,6 @@ from darts_timevae.training.modes import plain_torch
 from darts_timevae.training.trainer import check_options, from_first_process, several_processes
 
 MAX_WINDOW = 20_000
-MAX_VARIATION = 10.0
 
 
 class GenerativeModel(ABC):
@@ -191,7 +190,9 @@ class GenerativeModel(ABC):
         if isinstance(series, int | np.integer):
             raise TypeError(f"The first argument is `series`. Write `generate(n_series={series})`.")
         n_series = require_integer("n_series", n_series, 1)
-        variation = require_number("variation", variation, maximum=MAX_VARIATION)
+        variation = require_variation(variation)
+        if noise not in (True, False):
+            raise ValueError(f"`noise` must be True or False, not {noise!r}.")
         if series is not None:
             if any(option is not None for option in (length, start, static_covariates)):
                 raise ValueError(
@@ -303,7 +304,7 @@ class GenerativeModel(ABC):
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `_sample`, but only the targets, in their dtype, and never NaN."""
         values, labels = self._sample(order, noise, variation, rng)
-        assert values.shape[2] == len(self.schema.names), "its components do not add up"
+        assert values.shape[2] == len(self.schema.names), "the components do not add up"
         values = values[..., : len(self.schema.components)]
         values = np.ascontiguousarray(values, dtype=self.schema.dtype)
         if not np.isfinite([values.min(), values.max()]).all():

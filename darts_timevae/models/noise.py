@@ -118,7 +118,7 @@ def _settle(
     """Turn a draw into a value that the component can take."""
     # Reflection keeps draws from piling up on a bound, which would pass for atoms.
     if lower > -np.inf:
-        value = lower + (value - lower).abs()
+        value = torch.where(value < lower, 2 * lower - value, value)
     value = torch.where(value > upper, 2 * upper - value, value).clamp(lower, upper)
     if step:
         exact, value = value, origin + step * ((value - origin) / step).round()

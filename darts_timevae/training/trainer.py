@@ -40,6 +40,8 @@ class Plan(pl.LightningModule):
             self._require_finite()
 
     def on_train_epoch_end(self) -> None:
+        if self.trainer.barebones:
+            return
         # Logging costs as much as a small step, so it happens once per epoch.
         recent = torch.stack(self.losses[-int(self.trainer.num_training_batches) :])
         self.log("train_loss", recent.mean(), sync_dist=True, batch_size=1)

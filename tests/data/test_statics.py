@@ -55,6 +55,12 @@ def test_what_no_series_has_is_refused(statics_of, request_, message):
         matches(statics_of(kind=["a", "b"], id=[1, 2]), **request_)
 
 
+def test_two_columns_of_one_name_are_refused(wavy):
+    real = wavy(3, static_covariates=pd.DataFrame([["a", "b"]], columns=["kind", "kind"]))
+    with pytest.raises(ValueError, match=r"`series\[0\]` has static covariates of the same name"):
+        Statics.fit([real], ["a"])
+
+
 def test_ids_are_not_classes_but_categories_are(statics_of):
     statics = statics_of(id=list(range(20)), kind=["a", "b"] * 10)
     assert statics.classes().tolist() == [0, 1] * 10

@@ -37,6 +37,7 @@ INDEXES = {
     "month ends at noon": pd.date_range("2020-01-31 12:00", periods=40, freq="ME"),
     "before 1677": pd.date_range("1500", periods=40, freq="YS", unit="s"),
     "stepped and negative": pd.RangeIndex(-31, 169, 5, name="step"),
+    "named by a tuple": pd.RangeIndex(40, name=("run", 1)),
     "beyond float precision": pd.RangeIndex(2**60, 2**60 + 40),
 }
 

@@ -108,6 +108,8 @@ def test_covariates_must_cover_each_series(name, real, wavy):
 
 def test_conditions_must_be_known_and_match_those_of_fit(real, fitted, conditioned, wavy):
     plan = wavy(60, "f")
+    with pytest.raises(ValueError, match="smaller than 1e-100 throughout in component 'f'"):
+        quick().fit(real, future_covariates=plan * 1e-200)
     with pytest.raises(ValueError, match="nan in component 'f' at 2021-03-04"):
         conditioned.generate(future_covariates=spoilt(plan, np.nan))
     with pytest.raises(ValueError, match="does not cover"):
@@ -158,6 +160,7 @@ def test_a_bad_request_is_refused(fitted, real):
         ({"series": 5}, TypeError, "n_series=5"),
         ({"lenght": 5}, TypeError, "lenght"),
         ({"length": 0}, ValueError, "`length`"),
+        ({"noise": "no"}, ValueError, "`noise`"),
         ({"variation": -1}, ValueError, "`variation`"),
         ({"series": real, "variation": 1e6}, ValueError, "`variation`.*limit"),
         ({"series": real, "length": 5}, ValueError, "Twins take"),
@@ -267,6 +270,12 @@ def test_extreme_units_keep_their_level_and_spread(offset, spread):
     for made in both_kinds(offset + spread * NORMAL):
         assert abs(made.mean() - offset) < spread
         assert 0.4 < made.std() / spread < 2.5
+
+
+def test_a_tiny_series_keeps_its_detail_beside_a_huge_one():
+    panel = [TimeSeries.from_values(size * NORMAL) for size in (1e-9, 1e12)]
+    spreads = quick().fit(panel).generate(n_series=20, as_array=True).std(axis=1)
+    assert 1e-11 < spreads.min() < 1e-8
 
 
 def test_a_missing_value_marker_set_to_nan_leaves_no_trace():

@@ -29,7 +29,8 @@ def process_state():
 def draw(wavy):
     def fit_and_generate(**trainer):
         model = TimeVAE(8, max_steps=4, random_state=0, pl_trainer_kwargs=trainer).fit(wavy(120))
-        return model.generate(n_series=2) + model.generate(wavy())
+        made = [model.denoise(wavy()), model.extend(wavy(), 2, num_samples=2)]
+        return made + model.generate(n_series=2) + model.generate(wavy())
 
     return fit_and_generate
 
@@ -102,11 +103,13 @@ def test_slurm_variables_and_a_global_seed_have_no_effect(trainer, draw, expecte
     assert process_state() == before
 
 
-@pytest.mark.parametrize("mode", [torch.inference_mode, torch.no_grad])
-def test_fitting_works_where_gradients_are_off(mode, draw, expected):
+@pytest.mark.parametrize(
+    "mode", [torch.inference_mode, torch.no_grad, lambda: torch.autocast("cpu")]
+)
+def test_the_callers_torch_modes_make_no_difference(mode, draw, expected):
     with mode():
         assert draw() == expected
-        assert not torch.is_grad_enabled()
+        assert torch.is_autocast_enabled("cpu") or not torch.is_grad_enabled()
 
 
 def test_a_default_dtype_of_float64_makes_no_difference(draw, expected):

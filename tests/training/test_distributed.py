@@ -1,7 +1,12 @@
 import json
+import sys
 
 
-def test_two_processes_see_different_batches_and_end_with_one_model(run_script, tmp_path):
+def test_two_processes_see_different_batches_and_end_with_one_model(
+    run_script, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     run_script("""
         import json
         import os

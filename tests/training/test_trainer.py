@@ -25,6 +25,7 @@ def model_with(steps=6, **trainer):
         (50, {"max_epochs": 2}, 6),
         (4, {"max_epochs": 9}, 4),
         (4, {"max_epochs": -1}, 4),
+        (4, {"barebones": True}, 4),
     ],
 )
 def test_the_first_limit_reached_ends_training(steps, trainer, taken):
