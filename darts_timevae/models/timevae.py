@@ -24,6 +24,7 @@ from darts_timevae.training.trainer import step_budget, train
 
 _MAX_WINDOW_VALUES = 1_000_000
 _MAX_DENSE_HEAD = 20_000
+_MAX_BATCH_VALUES = 64_000_000
 
 
 class TimeVAE(Analysis):
@@ -157,11 +158,15 @@ class TimeVAE(Analysis):
         seasons = [season for season in self.seasons or [] if period(season) not in known]
         self.seasons = sorted([*seasons, *given], key=period)
         window = self.window_length = self.window_length or pick_window(panel.lengths, seasons)
-        if window * width > (most := _MAX_DENSE_HEAD if published else _MAX_WINDOW_VALUES):
+        # The dense head has at least 8 inputs per step, and its size is inputs times outputs.
+        longest = _MAX_DENSE_HEAD // max(width, 8) if published else _MAX_WINDOW_VALUES // width
+        if window > longest:
             raise ValueError(
-                f"A window of {window:,} steps and {width:,} components is above the limit of "
-                f"{most:,} values for {self._title()}. Lower `window_length`."
+                f"A window of {window:,} steps is above the limit of {longest:,} for "
+                f"{self._title()} with {width:,} components. Lower `window_length`."
             )
+        if self.batch_size:
+            require_integer("batch_size", self.batch_size, 1, _MAX_BATCH_VALUES // (window * width))
         if self.trend_degree is not None and self.trend_degree >= max(window, 2):
             raise ValueError(
                 f"`trend_degree` is {self.trend_degree}, which a window of {window} steps cannot "

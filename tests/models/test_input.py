@@ -180,6 +180,10 @@ def test_sizes_that_no_machine_could_allocate_are_refused(fitted, real):
     for model in (quick(20_000), TimeVAE.paper(5000)):
         with pytest.raises(ValueError, match="Lower `window_length`"):
             model.fit(wide)
+    with pytest.raises(ValueError, match="limit of 2,500"):
+        TimeVAE.paper(20_000).fit(real["a"])
+    with pytest.raises(ValueError, match="`batch_size` is 65,536, above the limit of 64"):
+        quick(10_000, batch_size=65_536).fit(wide)
 
 
 def test_use_before_fit_is_refused(real, tmp_path):
