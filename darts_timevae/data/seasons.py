@@ -38,16 +38,19 @@ def find_seasons(panel: Panel, calendar: Calendar) -> list[Season]:
         found.append(season)
         return True
 
+    def accept_period(steps: int) -> bool:
+        known = [period(season) for season in found]
+        nested = not any(steps % each for each in known)
+        # A second cycle is rarer than a chance pattern in what the first leaves over.
+        cycles, share = (2.5, 0.05) if not known else (4, 0.05) if nested else (8, 0.2)
+        enough = sample.lengths.max() >= cycles * steps
+        return steps not in known and enough and accept((steps, 1), 1e-6, share)
+
     for rank, season in enumerate(calendar.natural_seasons()):
         # The shortest natural cycle gets the benefit of the doubt: missing it costs more.
         accept(season, *((0.01, 0.0) if rank == 0 else (1e-4, 0.01)))
     for _ in range(2 - bool(found)):
-        known = [period(season) for season in found]
-        if not any(
-            accept((best, 1), 1e-6, 0.2 if any(best % each for each in known) else 0.05)
-            for best in _likely_periods(sample, left)
-            if best not in known
-        ):
+        if not any(map(accept_period, _likely_periods(sample, left))):
             break
     return sorted(found, key=period)
 

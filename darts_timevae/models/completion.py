@@ -97,6 +97,6 @@ def continue_series(
 
     doubt = rate * remainder.innovations.std(0) * parts.spread[-1] / np.sqrt(max(span, 1))
     trust = slope**2 / np.maximum(slope**2 + doubt**2, 1e-300)
-    drift = trust * slope + np.hypot(doubt, 0.3 * slope) * rng.standard_normal((count, 1, 1))
+    drift = trust * slope + np.hypot(doubt, 0.6 * slope) * rng.standard_normal((count, 1, 1))
     reach = np.cumsum(_DAMPING ** np.arange(horizon))[:, None]
-    return level + drift * reach + seasonal + shocks + rate * (shocks.cumsum(1) - shocks)
+    return level + drift * reach + seasonal + shocks + rate.clip(0.15) * (shocks.cumsum(1) - shocks)

@@ -129,7 +129,6 @@ def _fit_prior(
     following = np.full((len(picked), states.shape[1]), np.nan)
     following[np.searchsorted(picked, later - max(core.window // 2, 1))] = states[len(picked) :]
     series = panel.owner[picked]
-    emphasis = np.repeat([0.5 / core.latent, 1 / width, 0.5 / width], [core.latent, width, width])
     strata = np.column_stack([classes[labels], size_classes(panel)])
     calendar = core.calendar
     stamps = panel.stamps[np.maximum(picked - core.window + 1, panel.bounds[series])]
@@ -143,7 +142,7 @@ def _fit_prior(
         labels=labels[series],
         strata=np.unique(strata, axis=0, return_inverse=True)[1].ravel()[series],
         starts=calendar.position(stamps),
-        emphasis=np.sqrt(emphasis),
+        latent=core.latent,
         phases=0.7 * np.reshape(phases, (-1, len(picked))).T,
         independent=min((panel.lengths / core.window).clip(1).sum(), len(picked)),
         rng=rng,

@@ -38,7 +38,7 @@ class Prior:
         labels: np.ndarray,
         strata: np.ndarray,
         starts: np.ndarray,
-        emphasis: np.ndarray,
+        latent: int,
         phases: np.ndarray,
         independent: float,
         rng: np.random.Generator,
@@ -46,7 +46,7 @@ class Prior:
         """Fit to (window, state) `states`.
 
         `following` holds the states half a window later, or NaN. No part spans two `strata`.
-        Clustering sees `emphasis` times the coordinates, and `phases`.
+        The first `latent` coordinates are the latent. Clustering also sees `phases`.
         `independent` counts the windows that
         do not overlap: with more parts than they support, samples would replay them.
         """
@@ -55,27 +55,36 @@ class Prior:
         states, following = (states - center) / scale, (following - center) / scale
         size = states.shape[1]
         rank = min(size, 256)
-        parts = min(independent / 4, _MOST_PARTS, _MOST_NUMBERS / (size * rank))
-        part = np.zeros(len(states), np.int64)
+        parts = min(
+            independent / 4, len(states) / (1.2 * size), _MOST_PARTS, _MOST_NUMBERS / (size * rank)
+        )
+        rest = (size - latent) // 2
+        emphasis = np.sqrt(np.repeat([0.5 / latent, 1 / rest, 0.5 / rest], [latent, rest, rest]))
+        # The decoder memorises a few windows. Loosening the latent keeps samples off them.
+        loose = np.where(np.arange(size) < latent, min(16 / independent, 0.7), 0.0)
+        part, pulled = np.zeros(len(states), np.int64), states.copy()
+        jitter = np.zeros_like(states)
         for stratum in np.unique(strata):
             rows = np.flatnonzero(strata == stratum)
             count = max(int(parts * len(rows) / len(states)), 1)
-            spread = states[rows].std(0) + _RIDGE
-            points = (states[rows] - states[rows].mean(0)) / spread * emphasis
+            mean, spread = states[rows].mean(0), states[rows].std(0) + _RIDGE
+            pulled[rows] = mean + np.sqrt(1 - loose) * (states[rows] - mean)
+            jitter[rows] = loose * spread**2
+            points = (states[rows] - mean) / spread * emphasis
             points = np.hstack([points, phases[rows]])
             part[rows] = part.max() + 1 + _cluster(points, count, rng)
         part = np.unique(part, return_inverse=True)[1]
-        groups = [states[part == k] for k in range(part.max() + 1)]
+        groups = [part == k for k in range(part.max() + 1)]
         pairs, counts = np.unique(np.column_stack([labels, part]), axis=0, return_counts=True)
         return cls(
             center,
             scale,
             states.min(0),
             states.max(0),
-            np.stack([group.mean(0) for group in groups]),
-            np.stack([_factor(group, rank) for group in groups]).astype(np.float32),
+            np.stack([pulled[group].mean(0) for group in groups]),
+            np.stack([_factor(pulled[g], jitter[g][0], rank) for g in groups]).astype(np.float32),
             np.column_stack([pairs, counts]),
-            np.stack([rng.choice(starts[part == k], 128) for k in range(len(groups))]),
+            np.stack([rng.choice(starts[group], 128) for group in groups]),
             *_persistence(states, following, series),
         )
 
@@ -143,9 +152,9 @@ def _cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
     return means.fit_predict(points.astype(np.float32))
 
 
-def _factor(group: np.ndarray, rank: int) -> np.ndarray:
+def _factor(group: np.ndarray, jitter: np.ndarray, rank: int) -> np.ndarray:
     size = group.shape[1]
-    covariance = np.cov(group, rowvar=False, bias=True).reshape(size, size)
+    covariance = np.cov(group, rowvar=False, bias=True).reshape(size, size) + np.diag(jitter)
     variances, axes = linalg.eigh(covariance, subset_by_index=(size - rank, size - 1))
     return axes * np.sqrt(variances.clip(0))
 
