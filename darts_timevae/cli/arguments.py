@@ -221,6 +221,14 @@ def _add_benchmark(commands: Any) -> None:
     _add_seed(parser, "seed")
     _add_jobs(parser)
 
+    parser = benchmark("speed", "time each interface beside the published recipe")
+    add = parser.add_argument
+    add(
+        "--sections", nargs="+", metavar="NAME", help="of stockv, energy, augment, growth, start-up"
+    )
+    add("--threads", type=_count, metavar="N", help="CPU threads for both sides (default 1)")
+    add("--max-steps", type=_count, metavar="N", help="training steps, for a quick trial")
+
 
 def _add_seed(parser: argparse.ArgumentParser, dest: str = "random_state") -> None:
     parser.add_argument("--seed", dest=dest, type=_natural, metavar="N", help="for repeatable runs")

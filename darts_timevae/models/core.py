@@ -1,5 +1,6 @@
 """The fitted pieces of a TimeVAE, and how a panel becomes input for its networks."""
 
+import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -45,6 +46,7 @@ class Core:
     units: Units
     rules: Rules
     effects: Effects
+    may_use_gpu: bool
     prior: Prior | None = None
     calibration: Calibration | None = None
     vae: VAE = field(init=False)
@@ -83,6 +85,15 @@ class Core:
     def most_lags(self) -> int:
         """Noise is not regressed a whole cycle back, where fitting the season has left a mark."""
         return self.cycle - 1 if self.cycle > 2 else self.window
+
+    def placed(self, values: int) -> "Core":
+        """Return the core with its networks on a GPU, if there is one and the job repays it."""
+        if values < 1_000_000 or not self.may_use_gpu or not torch.cuda.is_available():
+            return self
+        moved = copy.copy(self)
+        for name, network in self.networks().items():
+            setattr(moved, name, copy.deepcopy(network).cuda())
+        return moved
 
     def networks(self) -> dict[str, torch.nn.Module]:
         return {"vae": self.vae} | ({} if self.texture is None else {"texture": self.texture})
@@ -126,9 +137,9 @@ class Core:
         }
 
 
-def chunks(count: int, size_of_one: int) -> list[slice]:
+def chunks(count: int, size_of_one: int, device: torch.device) -> list[slice]:
     """Split work for a network into pieces that stay in the processor's cache."""
-    size = max(400_000 // size_of_one, 1)
+    size = max((400_000 if device.type == "cpu" else 20_000_000) // size_of_one, 1)
     return [slice(start, start + size) for start in range(0, count, size)]
 
 

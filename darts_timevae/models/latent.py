@@ -65,7 +65,7 @@ def encode(
     """Encode windows of `values`: to the posterior mean, or with `rng` to a draw from it."""
     device = core.vae.basis.device
     windows, found = core.windows(panel, values).to(device), []
-    for chunk in chunks(len(ends), core.window * max(values.shape[1], 8)):
+    for chunk in chunks(len(ends), core.window * max(values.shape[1], 8), device):
         window = windows(torch.from_numpy(ends[chunk]).to(device))
         posterior = core.vae.encode(
             window.values, window.observed, core.vae.season_maps(window.season)
@@ -97,7 +97,7 @@ def decode(core: Core, panel: Panel, codes: Codes) -> list[np.ndarray]:
     spreads = tensor(codes.spread / scale[owner])[:, None, None]
     totals = torch.zeros(len(panel.values), len(core.fast) + 4, width)
     norm = torch.zeros(len(panel.values), 1, 1)
-    for chunk in chunks(len(owner), core.window * max(width, 8)):
+    for chunk in chunks(len(owner), core.window * max(width, 8), device):
         rows = codes.ends[chunk, None] + np.arange(1 - core.window, 1)
         start = panel.bounds[owner[chunk], None]
         weight = tensor(taper(core.window) * (rows >= start))[..., None, None]

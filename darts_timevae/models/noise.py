@@ -72,23 +72,19 @@ def add_noise(
         step = texture.prepare(past)
         uniform = torch.rand(len(free), count, generator=generator, device=device)
         normal = torch.randn(len(free), count, generator=generator, device=device)
-        heard, told = torch.zeros_like(step.hidden[0]), known.new_zeros(2, len(free), count)
+        heard, told = torch.zeros_like(step.hidden[0]), known.new_zeros(3, len(free), count)
         drawn = torch.empty_like(bias)
         for j in range(len(free)):
             one = slice(j, j + 1)
-            cross = texture.current[:, j, :j].flatten() @ told[:, :j].flatten(0, 1) if j else 0.0
-            choice, draw = _draw(
-                texture.predict(step, decoded[0], heard, cross, one), uniform[j], normal[j]
-            )
+            mixture = texture.predict(step, decoded[0], heard, told[:, :j], one)
+            choice, draw = _draw(mixture, uniform[j], normal[j])
             last = recent[:2, j] if t else None
             value = _settle(here[j] + size[j] * draw.clamp(-50, 50), choice, last, *limits[j])
             result[t, j], drawn[j] = value, (value - here[j]) / size[j]
             if j + 1 < len(free):
-                signals = texture.signals(
-                    drawn[one], choice[None], past.values[0, one], decoded[0, one]
-                )
+                signals = texture.signals(past, step, drawn[one], choice[None], one)
                 heard.addmm_(texture.announce[j], signals[0])
-                told[:, j] = signals[0, :2]
+                told[:, j] = signals[0, :3]
         drawn, share = drawn.clamp(-50, 50), 1 / min(t + 1, horizon)
         bias, energy = bias.lerp(drawn - decoded[0], share), energy.lerp(drawn.square(), share)
         recent = torch.cat([result[t : t + 1], recent[:2]])

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from darts_timevae.data.panel import Panel
+from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.models.core import Core, tensor
 from darts_timevae.nn.texture import ATOM, DRAW, GLIDE, REPEAT, History
 from darts_timevae.nn.vae import published_loss, reconstruction_loss
@@ -73,9 +73,14 @@ class NoiseLoss(nn.Module):
         self.texture, self.rows = core.texture, rows
         rules, units, free = core.rules, core.units, core.rules.free
         center, scale = panel.center, panel.scale
-        choice = _choices(panel, rules.atom)
+        change = panel.values - panel.lagged(panel.values, 1)
+        choice = _choices(panel, change, rules.atom)
         rates = np.stack([(choice == kind).mean(0) for kind in range(DRAW)], axis=1)
-        self.texture.start_from(tensor(rates[free]))
+        self.texture.start_from(
+            tensor(rates[free]),
+            tensor(_guide((change / scale[panel.owner])[:, free], (scale / units.scale)[:, free])),
+        )
+        del change
         effect = None
         if terms:
             gain, shift = core.effects.gain_and_shift(terms)
@@ -153,9 +158,20 @@ class NoiseLoss(nn.Module):
         return (self.texture.loss(past, value, choice) * seen[0]).mean()
 
 
-def _choices(panel: Panel, atom: np.ndarray) -> np.ndarray:
+def _guide(change: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Regress each column of `change` on those before it, and rescale by the series' `sizes`."""
+    change = np.nan_to_num(change[evenly(len(change), 50_000)])
+    limit = 6 * change.std(0)
+    change = change.clip(-limit, limit)
+    moments = change.T @ change / len(change)
+    ridge = max(len(moments) / len(change), 1e-3) * moments.diagonal() + 1e-12
+    root = np.linalg.cholesky(moments + np.diag(ridge))
+    size = np.exp(np.log(sizes).mean(0))
+    return np.tril(-root.diagonal()[:, None] * np.linalg.inv(root), -1) * size[:, None] / size
+
+
+def _choices(panel: Panel, change: np.ndarray, atom: np.ndarray) -> np.ndarray:
     """How each value came about: as the atom, a repeat, a glide or a draw."""
-    change = panel.values - panel.lagged(panel.values, 1)
     at_atom = panel.values == atom
     glides = np.abs(change - panel.lagged(change, 1)) < 1e-3 * np.abs(change)
     glides &= panel.lagged(at_atom.astype(np.float32), 1) == 0

@@ -12,7 +12,7 @@ from darts_timevae.models.fitting import size_classes
 from darts_timevae.models.noise import add_noise
 from darts_timevae.models.variation import draw_variation
 
-_VALUES_AT_ONCE = 2_000_000
+_VALUES_AT_ONCE = 250_000
 
 
 def sample(
@@ -21,9 +21,12 @@ def sample(
     width = len(core.units.center)
     values = np.empty((len(order), order.length, width), order.schema.dtype)
     labels = np.empty(len(order), np.int64)
-    # Noise is drawn a step at a time, so it needs many series at once to be quick.
+    core = core.placed(values.size)
     size = max(_VALUES_AT_ONCE // (max(order.length, core.window) * width), 1)
-    size = min(size * 8, max(size, 64), 4096)
+    if core.vae.basis.is_cuda:
+        size *= 64
+    elif noise:  # It is drawn a step at a time, and needs many series at once to be quick.
+        size = min(size * 64, max(size * 8, 64), 4096)
     for start in range(0, len(order), size):
         some = slice(start, start + size)
         values[some], labels[some] = _sample_some(core, order, some, noise, variation, rng)
@@ -114,7 +117,7 @@ def _decode(
     index = torch.from_numpy(season).flatten(0, 1).to(device)
     gains = tensor(np.stack([trend_gain, season_gain]).repeat(hops, axis=1)).to(device)
     result = torch.empty(2, count * hops, core.window, width)
-    for chunk in chunks(len(latents), core.window * max(width, 16)):
+    for chunk in chunks(len(latents), core.window * max(width, 16), device):
         decoded = core.vae.decode(latents[chunk], core.vae.season_maps(index[chunk]))
         trend, seasonal = gains[:, chunk, None, None]
         level = decoded.trend.mean(1, keepdim=True)

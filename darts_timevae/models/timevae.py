@@ -216,6 +216,7 @@ class TimeVAE(Analysis):
             units=units,
             rules=rules,
             effects=effects,
+            may_use_gpu=self.pl_trainer_kwargs.get("accelerator") != "cpu",
         )
 
     def _sample(

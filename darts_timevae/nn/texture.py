@@ -21,8 +21,8 @@ PARTS = 3
 ATOM, REPEAT, GLIDE, DRAW = range(4)  # The mixture's parts are the choices from DRAW on.
 _HIDDEN = 32
 _FEATURES = 24
-_SIGNALS = 5
-_REGRESSORS = 6
+_SIGNALS = 6
+_REGRESSORS = 7
 
 
 class History(NamedTuple):
@@ -54,6 +54,7 @@ class Step(NamedTuple):
     hidden: Tensor  # (component, hidden, row)
     regressors: Tensor  # (component, regressor, row)
     cross: Tensor  # (component, row)
+    spread: Tensor  # (component, row), against that of all training data
     barred: Tensor  # (component, DRAW, row), added to the logits of the choices before DRAW
 
 
@@ -65,6 +66,7 @@ def _squash(x: Tensor) -> Tensor:
 class Texture(nn.Module):
     allowed: Tensor
     earlier: Tensor
+    guide: Tensor
 
     def __init__(self, width: int, season_counts: list[int]) -> None:
         super().__init__()
@@ -80,17 +82,24 @@ class Texture(nn.Module):
         start[1] = torch.tensor([-0.3, -1.0, -2.0])
         start[2] = torch.tensor([0.2, 0.7, 1.0])
         start[6] = 1.0
+        start[7] = torch.tensor([0.0, 0.5, 1.0])
         start = torch.cat([torch.zeros(DRAW), start.flatten()])
         self.own_bias = nn.Parameter(start.repeat(width, 1)[..., None])
         self.lagged = nn.Parameter(torch.zeros(width, 2 * width))
         if width > 1:
             self.announce = nn.Parameter(torch.zeros(width - 1, _HIDDEN, _SIGNALS))
             self.current = nn.Parameter(torch.zeros(2, width, width))
+        self.register_buffer("guide", torch.zeros(width, width))
         self.register_buffer("allowed", torch.zeros(width, DRAW, 1))
         self.register_buffer("earlier", torch.ones(width, width).tril(-1), persistent=False)
 
-    def start_from(self, rates: Tensor) -> None:
-        """Start at the (component, DRAW) rates of the exact choices, and bar what never occurs."""
+    def start_from(self, rates: Tensor, guide: Tensor) -> None:
+        """Take what closed forms can tell, and bar the choices that never occur.
+
+        `rates` are the (component, DRAW) shares of the exact choices. `guide` regresses the change
+        of each component on those of the components before it.
+        """
+        self.guide.copy_(guide)
         self.allowed.copy_((rates > 0).float()[..., None])
         rest = (1 - rates.sum(1, keepdim=True)).clamp_min(1e-3) / PARTS
         with torch.no_grad():
@@ -123,44 +132,55 @@ class Texture(nn.Module):
         can_repeat = past.known[0] * (1 - past.at_atom)
         can_glide = can_repeat * past.known[1] * (1 - past.repeated[0])
         possible = self.allowed * torch.stack([torch.ones_like(last), can_repeat, can_glide], dim=1)
-        return Step(hidden, regressors, cross, (possible - 1) * 1e4)
+        return Step(hidden, regressors, cross, past.log_spread.exp(), (possible - 1) * 1e4)
 
-    def signals(self, value: Tensor, choice: Tensor, last: Tensor, mean: Tensor) -> Tensor:
-        """What a drawn value tells later components, as (component, signal, row)."""
-        change = (value - last).clamp(-6, 6)
+    def signals(
+        self, past: History, step: Step, value: Tensor, choice: Tensor, which: slice
+    ) -> Tensor:
+        """What drawn values tell later components, as (component, signal, row)."""
+        change = (value - past.values[0, which]).clamp(-6, 6)
+        linear = [change, (value - past.means[0, which]).clamp(-6, 6), change * step.spread[which]]
         flags = [(choice == ATOM).float(), ((choice == REPEAT) | (choice == GLIDE)).float()]
-        return torch.stack(
-            [change, (value - mean).clamp(-6, 6), _squash(4 * change).abs(), *flags], 1
-        )
+        return torch.stack([*linear, _squash(4 * change).abs(), *flags], dim=1)
 
     def predict(
-        self, step: Step, mean: Tensor, heard: Tensor | float, cross: Tensor | float, which: slice
+        self, step: Step, mean: Tensor, heard: Tensor | float, told: Tensor, which: slice
     ) -> Mixture:
-        """The distribution of the components `which`, given sums over those before them."""
+        """The distribution of the components `which`.
+
+        `told` holds the first three signals of at least the components before them, as (signal,
+        component, row), and `heard` is the sum of what those announced.
+        """
         hidden = functional.silu(step.hidden[which] + heard)
         deep = self.deep.weight.expand(len(hidden), -1, -1)
         hidden = hidden + functional.silu(torch.baddbmm(self.deep.bias[:, None], deep, hidden))
         head = self.head.weight + self.own_head[which] / 4
         out = torch.baddbmm(self.own_bias[which] + self.head.bias[:, None], head, hidden)
-        atoms, weights, log_scales, slopes, follow, offsets = out.split(
-            [DRAW, PARTS, PARTS, 4 * PARTS, PARTS, PARTS], dim=1
+        atoms, weights, log_scales, slopes, follow, guided, offsets = out.split(
+            [DRAW, PARTS, PARTS, 4 * PARTS, PARTS, PARTS, PARTS], dim=1
         )
+        cross = step.cross[which]
         linear = (slopes.unflatten(1, (4, PARTS)) * step.regressors[which, :, None]).sum(1)
-        means = mean[which, None] + linear + follow * (step.cross[which] + cross)[:, None] + offsets
+        if len(self.guide) > 1:
+            known = slice(told.shape[1])
+            current = self.current[:, which, known] * self.earlier[which, known]
+            cross = cross + (current @ told[:2]).sum(0)
+            # Laws that tie components hold in their own units, whatever each window's spread.
+            guide = self.guide[which, known] @ told[2] / step.spread[which]
+            linear = linear + guided * guide.clamp(-6, 6)[:, None]
+        means = mean[which, None] + linear + follow * cross[:, None] + offsets
         logits = torch.cat([atoms + step.barred[which], weights], dim=1)
         return Mixture(logits, means, log_scales.clamp(-6, 3))
 
     def loss(self, past: History, value: Tensor, choice: Tensor) -> Tensor:
         """The negative log-likelihood of each value. `choice` is at most DRAW."""
+        step, every = self.prepare(past), slice(None)
+        signals = self.signals(past, step, value, choice, every)
         heard: Tensor | float = 0.0
-        cross: Tensor | float = 0.0
         if len(value) > 1:
-            signals = self.signals(value, choice, past.values[0], past.means[0])
             said = torch.bmm(self.announce, signals[:-1])
             heard = (self.earlier[:, :-1] @ said.flatten(1)).view(-1, *said.shape[1:])
-            cross = ((self.current * self.earlier) @ signals[:, :2].transpose(0, 1)).sum(0)
-        step = self.prepare(past)
-        mixture = self.predict(step, past.means[0], heard, cross, slice(None))
+        mixture = self.predict(step, past.means[0], heard, signals[:, :3].transpose(0, 1), every)
         # A repeat or glide whose earlier values lie outside the window is a draw like any other.
         barred = step.barred.gather(1, choice.long().clamp(max=DRAW - 1)[:, None])[:, 0] < 0
         choice = choice.masked_fill(barred, DRAW)

@@ -1,0 +1,212 @@
+"""Time and peak memory of each interface, beside the published recipe in the same run."""
+
+import gc
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+import torch
+from darts import TimeSeries
+from darts.models import LinearRegressionModel
+from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
+
+from darts_timevae.augmentation import AugmentedForecaster, augment
+from darts_timevae.benchmark.datasets import WINDOW_LENGTH, load_dataset
+from darts_timevae.benchmark.plain_loop import PlainLoop
+from darts_timevae.evaluation import evaluate
+from darts_timevae.models import TimeVAE
+from darts_timevae.storage import PathLike
+
+SECTIONS = ("stockv", "energy", "augment", "growth", "start-up")
+
+Row = dict[str, Any]
+
+# (series, steps, components, window) at a tenth of the size and at full size
+_GROWTH = {
+    "rows": [(1, 1_000_000, 1, 24), (1, 10_000_000, 1, 24)],
+    "series": [(5_000, 60, 1, 24), (50_000, 60, 1, 24)],
+    "components": [(1, 2_000, 20, 24), (1, 2_000, 200, 24)],
+    "window": [(1, 30_000, 1, 144), (1, 30_000, 1, 1_440)],
+}
+
+
+def run(
+    data: PathLike | None = None,
+    *,
+    sections: Sequence[str] = SECTIONS,
+    threads: int = 1,
+    max_steps: int | None = None,
+    verbose: bool = True,
+) -> pd.DataFrame:
+    """Time each interface once. Run nothing else meanwhile.
+
+    Parameters
+    ----------
+    data
+        The data folder, as in `load_dataset`. Sections that name a data set need it.
+    sections
+        Any of `SECTIONS`.
+    threads
+        The CPU threads that both sides may use. Both use one GPU if there is one.
+    max_steps
+        A training budget for a quick trial, in place of the model's own.
+    verbose
+        Whether to show progress.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per task: its `seconds`, the `peak_mb` by which the process grew, and where there
+        is one, the `baseline` in seconds and the `speedup` over it.
+    """
+    if unknown := [name for name in sections if name not in SECTIONS]:
+        raise ValueError(f"There are no sections {unknown}. Choose from {list(SECTIONS)}.")
+    loaded = {name: load_dataset(data, name) for name in sections if name in SECTIONS[:2]}
+    new_model = partial(TimeVAE, max_steps=max_steps, random_state=0)
+    steps = min(max_steps or 300, 300)
+    rows, before = [], torch.get_num_threads()
+    try:
+        torch.set_num_threads(threads)
+        with threadpool_limits(threads), torch.random.fork_rng():
+            # Imports and first calls are paid once per process, and `start-up` times them.
+            warm = TimeVAE(max_steps=2).fit(_simulated(4, 600, 2), verbose=False)
+            warm.generate(n_series=2)
+            for section in tqdm(sections, disable=not verbose, unit="section"):
+                if section in loaded:
+                    tasks = _interfaces(loaded[section].series, new_model, steps)
+                elif section == "augment":
+                    tasks = _augmentation(new_model, steps)
+                else:
+                    tasks = _growth(new_model) if section == "growth" else _start_up()
+                rows += [{"section": section, **row} for row in tasks]
+    finally:
+        torch.set_num_threads(before)
+    results = pd.DataFrame(rows).assign(speedup=lambda table: table["baseline"] / table["seconds"])
+    results.attrs["machine"] = f"{threads} thread(s), " + (
+        torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
+    )
+    return results
+
+
+def format_table(results: pd.DataFrame) -> str:
+    """Return the results of `run` as text."""
+    styles = {"seconds": "{:.3f}", "peak_mb": "{:.0f}", "baseline": "{:.3f}", "speedup": "{:.2f}x"}
+    shown = results.assign(
+        **{name: results[name].map(style.format, "ignore") for name, style in styles.items()}
+    )
+    return (
+        f"{shown.fillna('').to_string(index=False)}\n\n{results.attrs.get('machine', '')}. The "
+        "baseline's training time is projected from a few hundred steps."
+    )
+
+
+def _timed(task: str, work: Callable[[], Any], baseline: float = np.nan) -> Row:
+    gc.collect()
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            sizes.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        began = time.perf_counter()
+        work()
+        seconds = time.perf_counter() - began
+    finally:
+        done.set()
+        watcher.join()
+    peak = (max(sizes) - sizes[0]) / 1e6
+    return {"task": task, "seconds": seconds, "peak_mb": peak, "baseline": baseline}
+
+
+def _plain_loop(panel: list[TimeSeries], length: int) -> PlainLoop:
+    windows = [sliding_window_view(one.values(), length, axis=0).swapaxes(1, 2) for one in panel]
+    return PlainLoop(np.concatenate(windows), "cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _interfaces(series: Any, new_model: Callable[..., TimeVAE], steps: int) -> Iterator[Row]:
+    plain, model = _plain_loop([series], WINDOW_LENGTH), new_model(WINDOW_LENGTH)
+    count = len(plain.windows)
+    yield _timed("fit", partial(model.fit, series, verbose=False), plain.projected_fit(steps))
+    batched = new_model(WINDOW_LENGTH, batch_size=256)
+    per_window = plain.seconds_per_window(256, max(steps // 5, 1))
+    row = _timed("fit at batch 256, same windows", partial(batched.fit, series, verbose=False))
+    yield row | {"baseline": per_window * 256 * batched.max_steps}
+
+    plain.sample(count)
+    sampling = _timed("", partial(plain.sample, count))["seconds"]
+    generate = partial(model.generate, n_series=count)
+    yield _timed(
+        f"{count:,} arrays, no noise", partial(generate, noise=False, as_array=True), sampling
+    )
+    yield _timed(f"{count:,} series, with noise", generate, sampling)
+    for length in (240, 2400):
+        yield _timed(
+            f"10 series of {length:,} steps", partial(generate, n_series=10, length=length)
+        )
+    yield _timed("10 twins", partial(model.generate, series, 10))
+    holes = series.with_values(
+        np.where(np.arange(len(series))[:, None] % 100 < 80, series.values(), np.nan)
+    )
+    for name, given in (("decompose", series), ("denoise", series), ("impute", holes)):
+        yield _timed(name, partial(getattr(model, name), given))
+    yield _timed("extend, 100 paths of 24", partial(model.extend, series, 24))
+    parts = model.decompose(series)
+    yield _timed("inject changepoints", partial(parts.inject_changepoints, 5))
+    yield _timed("evaluate", partial(evaluate, series, generate(), verbose=False))
+    with tempfile.TemporaryDirectory() as folder:
+        yield _timed("save", partial(model.save, path := Path(folder, "model.tvae")))
+        yield _timed("load", partial(TimeVAE.load, path))
+
+
+def _augmentation(new_model: Callable[..., TimeVAE], steps: int) -> Iterator[Row]:
+    panel = _simulated(10, 60, 1)
+    baseline = _plain_loop(panel, 36).projected_fit(steps)
+    yield _timed(
+        "10 series of 60", partial(augment, panel, generator=new_model(), verbose=False), baseline
+    )
+    model = AugmentedForecaster(LinearRegressionModel(lags=12), generator=new_model())
+    backtest = partial(
+        model.backtest, panel, start=-3, start_format="position", apply_globally=True
+    )
+    yield _timed("their backtest, 3 origins", backtest, 3 * baseline)
+
+
+def _growth(new_model: Callable[..., TimeVAE]) -> Iterator[Row]:
+    for count, length, width, window in (size for sizes in _GROWTH.values() for size in sizes):
+        fit = partial(new_model(window).fit, _simulated(count, length, width), verbose=False)
+        yield _timed(f"fit {count:,} x {length:,} x {width}, window {window:,}", fit)
+
+
+def _start_up() -> Iterator[Row]:
+    commands = {
+        "darts-timevae --help": ["-m", "darts_timevae", "--help"],
+        "from darts_timevae import TimeVAE": ["-c", "from darts_timevae import TimeVAE"],
+    }
+    for task, arguments in commands.items():
+        start = partial(
+            subprocess.run, [sys.executable, *arguments], check=True, capture_output=True
+        )
+        yield _timed(task, start) | {"peak_mb": np.nan}
+
+
+def _simulated(count: int, length: int, width: int) -> list[TimeSeries]:
+    """Seasonal series with a drifting level and noise."""
+    rng, shape = np.random.default_rng(0), (count, length, width)
+    season = rng.normal(size=(count, 12, width))[:, np.arange(length) % 12]
+    values = 100 + 3 * season + rng.normal(size=shape) + 0.2 * rng.normal(size=shape).cumsum(1)
+    return [TimeSeries(pd.RangeIndex(length), one, copy=False) for one in values]
