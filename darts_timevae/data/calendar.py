@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Number
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from pandas.tseries.holiday import MO
 Season = tuple[int, int]
 """The paper's (m, d): m seasons that last d steps each."""
 
-Frequency = pd.DateOffset | int
+Frequency: TypeAlias = pd.DateOffset | int
 
 _MONDAY = np.datetime64("1970-01-05")
 _DAY = np.timedelta64(1, "D")
@@ -27,6 +27,8 @@ _MOST_SLOTS = 288  # Finer than five minutes, a daily profile is mostly noise.
 
 
 def _duration(freq: Frequency) -> np.timedelta64 | None:
+    if isinstance(freq, int):
+        return None
     if isinstance(freq, offsets.Day | offsets.Week):
         return freq.n * _DAY * (7 if isinstance(freq, offsets.Week) else 1)
     if type(freq) is pd.DateOffset and freq.kwds.keys() <= _FIXED_UNITS:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from darts import TimeSeries
 
-SeriesLike = TimeSeries | Sequence[TimeSeries]
+SeriesLike: TypeAlias = TimeSeries | Sequence[TimeSeries]
 Seed = int | np.random.RandomState | None
 
 MAX_VARIATION = 10

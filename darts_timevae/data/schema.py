@@ -46,6 +46,8 @@ class Schema:
         else:
             targets = as_panel(series)
             first = targets[0]
+            past: list[str]
+            future: list[str]
             past, future = (
                 [] if covariates is None else as_panel(covariates, name)[0].components.tolist()
                 for covariates, name in (
@@ -65,7 +67,8 @@ class Schema:
             schema._require_visible_conditions(panel)
             schema.statics, labels = Statics.fit(targets, names)
             start, end = pd.Index([panel.stamps.min(), panel.stamps.max()]).tolist()
-            if calendar.dated:  # Series may differ in their anchor, such as the day of the week.
+            # Series may differ in their anchor, such as the day of the week.
+            if not isinstance(calendar.freq, int):
                 start = calendar.freq.rollforward(start)
             schema.calendar = replace(calendar, first=start, last=max(start, end))
         observed = int((~np.isnan(panel.values[:, : len(schema.components)])).any(axis=1).sum())
@@ -245,7 +248,8 @@ class Schema:
         if state["dtype"] not in MAX_MAGNITUDE:
             raise ValueError(f"{state['dtype']!r} is not the dtype of a series.")
         calendar, statics = Calendar.restore(state["calendar"]), Statics(**state["statics"])
-        return cls(**state | {"calendar": calendar, "statics": statics})
+        fields: dict[str, Any] = state | {"calendar": calendar, "statics": statics}
+        return cls(**fields)
 
 
 def _dress(

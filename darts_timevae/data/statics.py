@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeGuard
+from typing import Any, Self, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
 from darts import TimeSeries
 
-StaticRequest = Mapping[str, Any] | pd.Series | pd.DataFrame
+StaticRequest: TypeAlias = Mapping[str, Any] | pd.Series | pd.DataFrame
 
 _MOST_CLASSES = 64
 _MOST_IDS = 8

@@ -161,7 +161,7 @@ def train(
         "enable_model_summary": False,
         "enable_progress_bar": own_bar,
     }
-    limits = {"max_steps": -1, "max_epochs": -(-steps // steps_per_epoch)}
+    limits: dict[str, Any] = {"max_steps": -1, "max_epochs": -(-steps // steps_per_epoch)}
     try:
         with quiet_lightning(), restoring_flags(), plain_torch():
             trainer = pl.Trainer(

@@ -12,8 +12,7 @@ from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
 from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.baselines.batches import Batches
-from darts_timevae.models.core import load_weights, weights_of
-from darts_timevae.models.fitting import chunks
+from darts_timevae.models.core import chunks, load_weights, weights_of
 from darts_timevae.nn.recurrent import Cell, Recurrent, initialise_recurrent
 from darts_timevae.training.trainer import Plan, step_budget, train
 
@@ -105,7 +104,8 @@ class Baseline(GenerativeModel):
         generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
         values = np.empty((len(order), order.length, len(self._low)), order.schema.dtype)
         # Steps are made one after another, so even long series need company to be quick.
-        for some in chunks(len(order), min(order.length, 256) * len(self._low)):
+        size = min(order.length, 256) * len(self._low)
+        for some in chunks(len(order), size, torch.device("cpu")):
             unit = self._draw(len(values[some]), order.length, noise, generator)
             values[some] = self._low + self._span * unit.numpy()
         return values, labels
