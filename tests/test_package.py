@@ -30,6 +30,8 @@ def test_every_library_that_a_module_imports_is_declared():
 
     imported = set()
     for path in Path(darts_timevae.__file__).parent.rglob("*.py"):
+        if path.parent.name == "benchmark":  # Its libraries are an optional extra.
+            continue
         for node in ast.parse(path.read_text("utf-8")).body:
             if isinstance(node, ast.Import):
                 imported |= {alias.name.split(".")[0] for alias in node.names}
