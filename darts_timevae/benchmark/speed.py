@@ -145,7 +145,7 @@ def _interfaces(series: Any, new_model: Callable[..., TimeVAE], steps: int) -> I
     batched = new_model(WINDOW_LENGTH, batch_size=256)
     per_window = plain.seconds_per_window(256, max(steps // 5, 1))
     row = _timed("fit at batch 256, same windows", partial(batched.fit, series, verbose=False))
-    yield row | {"baseline": per_window * 256 * batched.max_steps}
+    yield row | {"baseline": per_window * 256 * len(batched.losses)}
 
     plain.sample(count)
     sampling = _timed("", partial(plain.sample, count))["seconds"]

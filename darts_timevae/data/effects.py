@@ -39,7 +39,7 @@ class Effects:
         slow: list[Season],
         fast: list[Season],
         window: int,
-    ) -> Self:
+    ) -> "Effects":
         width = panel.values.shape[1]
         future = np.zeros((1, 0)) if panel.future is None else panel.future
         scale = future.std(0)
@@ -47,7 +47,7 @@ class Effects:
         typical = int(panel.lengths.mean()) * max(width, features)
         panel = panel.select(evenly(len(panel), max(2_000_000 // typical, 8)))
 
-        def fitted(relative: np.ndarray) -> tuple[Self, np.ndarray]:
+        def fitted(relative: np.ndarray) -> tuple["Effects", np.ndarray]:
             effects = cls(
                 relative,
                 [*given, *slow],
@@ -188,7 +188,9 @@ class Effects:
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"seasons": [tuple(season) for season in state["seasons"]]})
+        effects = cls(**state)
+        effects.seasons = [(count, duration) for count, duration in effects.seasons]
+        return effects
 
 
 def _wiggle(

@@ -22,7 +22,7 @@ def find_grid(column: np.ndarray, precision: float) -> Grid:
         multiple = np.gcd.reduce(column.astype(np.int64)) if len(distinct) >= 8 else 1
         return Grid(float(max(multiple, 1)), digits=0)
     single = size < 1e30 and np.allclose(distinct.astype(np.float32), distinct, 1e-12, 0)
-    precision = max(precision, np.finfo(np.float32).eps * single)
+    precision = max(precision, float(np.finfo(np.float32).eps * single))
     decimal = Grid(single=single)
     for digits in range(1, 7):
         unit = 10.0**digits

@@ -54,7 +54,7 @@ class Rules:
         independent = (panel.lengths / window).clip(1).sum()
         values = panel.values
         rules = cls.none(values.shape[1])
-        rules.frozen = panel.flat.all(axis=0)
+        rules.frozen[:] = panel.flat.all(axis=0)
         for j, column in enumerate(values.T):
             rules._describe(j, column[~np.isnan(column)], precision, independent)
         whole = values[~np.isnan(values).any(axis=1)]
@@ -69,7 +69,7 @@ class Rules:
         distinct, counts = np.unique(column, return_counts=True)
         low, high, share = distinct[0], distinct[-1], counts / len(column)
         self.lower[j], self.upper[j] = 0 if low >= 0 else -np.inf, 0 if high <= 0 else np.inf
-        often, mode = max(0.01, 3.5 / len(column)), share.argmax()
+        often, mode = max(0.01, 3.5 / len(column)), int(share.argmax())
         atom = None
         if share[mode] > max(0.1, 3 * np.sort(share)[:-1].max(initial=0), often):
             atom = mode
@@ -128,7 +128,7 @@ class Rules:
             np.minimum(values, self.upper, out=values)
             for small, large in self.orderings[::-1]:
                 values[..., small] = np.minimum(values[..., large], values[..., small])
-        for j in np.flatnonzero(self.step * snap):
+        for j in np.flatnonzero(self.step * snap).tolist():
             values[..., j] = self._snap(values[..., j], j)
         if self.derived.any():
             self._derive(values, snap)
@@ -203,7 +203,7 @@ class Rules:
                 weights[-1] = constant if abs(constant) > 10 * tolerance * spread[j] else 0.0
                 found[j] = weights
         for j in sums.keys() & found.keys():  # A part of a total may itself be derived.
-            for part in np.flatnonzero(found[j][:-1]):
+            for part in np.flatnonzero(found[j][:-1]).tolist():
                 if part in found:
                     found[j] = found[j] + found[j][part] * (found[part] - np.eye(width + 1)[part])
         self.derived[list(found)] = True

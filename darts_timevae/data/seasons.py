@@ -92,7 +92,8 @@ def _whiten(panel: Panel, values: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Take out the first-order memory of `noise`, which would pass for a season in a test."""
     before = panel.lagged(noise, 1)
     memory = np.nansum(noise * before, 0) / np.maximum(np.nansum(before**2, 0), 1e-12)
-    return values - memory.clip(0, 1) * panel.lagged(values, 1)
+    # Estimates of a long memory fall short, and what they leave has the look of a slow season.
+    return values - np.where(memory > 0.8, 1, memory.clip(0)) * panel.lagged(values, 1)
 
 
 def _is_seasonal(

@@ -35,8 +35,7 @@ class Calibration:
             blur = rules.step[j] or 1e-6 * pair[1].std()
             made, true = (np.sort(one + blur * (rng.random(len(one)) - 0.5)) for one in pair)
             quantiles = np.stack([np.quantile(one, _LEVELS) for one in (made, true)])
-            gap = np.abs(np.searchsorted(made, quantiles[1]) / len(made) - _LEVELS).max()
-            if gap > 1.6 / np.sqrt(len(sample)):
+            if _clearly_off(sample[..., j], rules.atom[j], made, quantiles[1]):
                 columns.append(j)
                 knots.append(quantiles)
         generated, wanted = np.reshape(knots, (-1, 2, len(_LEVELS))).swapaxes(0, 1)
@@ -47,3 +46,13 @@ class Calibration:
             column = values[..., j]
             mapped = np.interp(column, generated, real).clip(*rules.range[:, j])
             values[..., j] = np.where(column == rules.atom[j], column, mapped)
+
+
+def _clearly_off(windows: np.ndarray, atom: float, made: np.ndarray, real: np.ndarray) -> bool:
+    """Whether the sorted values `made` miss the `real` quantiles by more than sampling would."""
+    gap = np.abs(np.searchsorted(made, real) / len(made) - _LEVELS)
+    # Values of one window are not independent, so the error is that of a mean over windows.
+    drawn = (windows != atom)[..., None]
+    excess = (drawn * ((windows[..., None] < real) - _LEVELS)).sum(1)
+    error = excess.std(0) * np.sqrt(len(windows)) / len(made)
+    return bool(np.any(gap > np.maximum(3.5 * error, 0.005)))

@@ -37,9 +37,9 @@ def calibrate(core: Core, schema: Schema, panel: Panel, rng: np.random.Generator
     """Fit the map onto the real values, where one map can serve all samples.
 
     It cannot for groups of far apart sizes, where it would carry values across the gap, nor
-    where a plan of covariates decides the values.
+    where a plan of covariates or a stated profile decides the values.
     """
-    if core.texture is None or schema.future or size_classes(panel).any():
+    if core.texture is None or schema.future or core.effects.given or size_classes(panel).any():
         return
     count = int(np.clip(1_500_000 // (core.window * len(schema.names)), 0, 4000))
     # Short series show too little of a window, and long windows cost too much.
@@ -83,7 +83,7 @@ def _sample_some(
         terms = core.effects.pooled(conditions, core.calendar)
         mean = core.effects.restore_to(mean, [term.reshape(mean.shape) for term in terms])
     if noise:
-        limited = not variation and order.future is None
+        limited = not (variation or core.effects.given) and order.future is None
         add_noise(core, mean, level, spread, season, limited, rng)
         if limited and core.calibration is not None:
             core.calibration.apply(mean, core.rules)

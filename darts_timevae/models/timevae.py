@@ -132,8 +132,13 @@ class TimeVAE(Analysis):
         8, min-max scaling, a reconstruction weight of 3, and Adam at 1e-3 on batches of 16 for
         1,000 epochs. The prior is a standard normal and samples are decoder means.
         """
-        recipe = {"latent_dim": 8, "trend_degree": 0, "seasons": None, "reconstruction_weight": 3.0}
-        return cls(window_length, **recipe | options | {"recipe": "paper"})
+        recipe: dict[str, Any] = {
+            "latent_dim": 8,
+            "trend_degree": 0,
+            "seasons": None,
+            "reconstruction_weight": 3.0,
+        }
+        return cls(window_length, **recipe | options, recipe="paper")
 
     def _title(self) -> str:
         return "TimeVAE.paper()" if self.recipe == "paper" else "TimeVAE"

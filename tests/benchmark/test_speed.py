@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+import torch
+
+from darts_timevae.benchmark import speed
+from darts_timevae.benchmark.plain_loop import PlainLoop
+
+
+def test_the_baseline_really_trains():
+    windows = np.random.default_rng(0).normal(size=(64, 24, 2)) + 9 * (np.arange(24) > 11)[:, None]
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        loop = PlainLoop(windows, "cpu")
+        loop.seconds_per_window(16, 60)
+        samples = loop.sample(50)
+    assert samples[:, 12:].mean() - samples[:, :12].mean() > 0.4
+
+
+def test_a_run_compares_with_the_baseline_and_restores_the_threads():
+    threads = torch.get_num_threads()
+    results = speed.run(sections=["augment"], max_steps=2, threads=threads + 1, verbose=False)
+    np.testing.assert_allclose(results["speedup"] * results["seconds"], results["baseline"])
+    assert "their backtest" in speed.format_table(results)
+    assert torch.get_num_threads() == threads
+    with pytest.raises(ValueError, match="no sections"):
+        speed.run(sections=["fit"])
