@@ -131,6 +131,10 @@ def _settings(results: pd.DataFrame) -> list[str]:
         )
     changed = results.loc[results["options"] != "", ["method", "options"]].drop_duplicates()
     lines += [f"- {TITLES[row.method]} ran with `{row.options}`." for row in _rows(changed)]
+    if (results["method"] == "tforcing").any():
+        lines.append(
+            "- Our T-Forcing draws noise at each step. The published one is deterministic."
+        )
     sines = results[results["dataset"] == "sine"].drop_duplicates("percent")
     for is_file, group in sines.groupby(sines["source"].str.endswith(".npz")):
         source = "files in the data folder" if is_file else group["source"].iloc[0]
@@ -165,7 +169,8 @@ def _merged(steps: Sequence[str]) -> str:
         return steps[0]
     caps, _, wholes = zip(*(text.partition(" of ") for text in steps), strict=True)
     if len(set(caps)) == 1 and all(wholes):
-        return f"{caps[0]} of {' / '.join(wholes)}"
+        shortest = min(wholes, key=lambda text: (len(text), text))
+        return f"{caps[0]} of {shortest} or more"
     return " / ".join(steps)
 
 
