@@ -257,7 +257,9 @@ class _Backtest:
         )
         if pipeline is None:
             return forecasts
-        return pipeline.inverse_transform(forecasts, partial=True, insample=arguments["series"])
+        return list(
+            pipeline.inverse_transform(forecasts, partial=True, insample=arguments["series"])
+        )
 
     def _error(self, method: str, i: int, history: TimeSeries, forecast: TimeSeries) -> float:
         whole = self.real.entries[i].series

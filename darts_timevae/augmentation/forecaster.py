@@ -253,8 +253,7 @@ class AugmentedForecaster(GlobalForecastingModel):
             tensors.pack(part.model.state_dict()) if part.model_created else None
             for part in self._torch_parts()
         ]
-        state = tensors.loadable(self.__dict__) if weights else self.__dict__
-        return {**state, "_weights": weights}
+        return {**tensors.loadable(self.__dict__), "_weights": weights}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

@@ -67,7 +67,7 @@ def add_noise(
             season=seasons[:, t],
             level=((here - center) / scale).float(),
             log_spread=(size / scale).log().float(),
-            edge=((edge - here) / size).float().clamp(-100, 100),
+            edge=((edge - here) / size).float().clamp(-1e6, 1e6),
         )
         step = texture.prepare(past)
         uniform = torch.rand(len(free), count, generator=generator, device=device)

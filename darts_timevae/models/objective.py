@@ -76,8 +76,10 @@ class NoiseLoss(nn.Module):
         change = panel.values - panel.lagged(panel.values, 1)
         choice = _choices(panel, change, rules.atom)
         rates = np.stack([(choice == kind).mean(0) for kind in range(DRAW)], axis=1)
+        leap = np.where(choice == ATOM, np.nan_to_num(np.abs(change)), 0).max(0) / units.scale
         self.texture.start_from(
             tensor(rates[free]),
+            tensor(1.01 * leap[free] + 1e-3),
             tensor(_guide((change / scale[panel.owner])[:, free], (scale / units.scale)[:, free])),
         )
         del change
@@ -151,7 +153,7 @@ class NoiseLoss(nn.Module):
             season=take(window.season.flatten(0, 1), picks),
             level=offset + level * ratio,
             log_spread=(spread * ratio).log(),
-            edge=((edge - level) / spread).clamp(-100, 100),
+            edge=((edge - level) / spread).clamp(-1e6, 1e6),
         )
         # A value on a grid stands for its whole cell, or the mixture would collapse onto points.
         value = lagged[0] + (choice == DRAW) * (jitter - 0.5) * (grid / spread).clamp(max=10)

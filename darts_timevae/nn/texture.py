@@ -67,6 +67,7 @@ class Texture(nn.Module):
     allowed: Tensor
     earlier: Tensor
     guide: Tensor
+    leap: Tensor
 
     def __init__(self, width: int, season_counts: list[int]) -> None:
         super().__init__()
@@ -90,16 +91,19 @@ class Texture(nn.Module):
             self.announce = nn.Parameter(torch.zeros(width - 1, _HIDDEN, _SIGNALS))
             self.current = nn.Parameter(torch.zeros(2, width, width))
         self.register_buffer("guide", torch.zeros(width, width))
+        self.register_buffer("leap", torch.zeros(width, 1))
         self.register_buffer("allowed", torch.zeros(width, DRAW, 1))
         self.register_buffer("earlier", torch.ones(width, width).tril(-1), persistent=False)
 
-    def start_from(self, rates: Tensor, guide: Tensor) -> None:
+    def start_from(self, rates: Tensor, leap: Tensor, guide: Tensor) -> None:
         """Take what closed forms can tell, and bar the choices that never occur.
 
-        `rates` are the (component, DRAW) shares of the exact choices. `guide` regresses the change
-        of each component on those of the components before it.
+        `rates` are the (component, DRAW) shares of the exact choices. `leap` is the longest step
+        onto the atom, in standard deviations of all data. `guide` regresses the change of each
+        component on those of the components before it.
         """
         self.guide.copy_(guide)
+        self.leap.copy_(leap[:, None])
         self.allowed.copy_((rates > 0).float()[..., None])
         rest = (1 - rates.sum(1, keepdim=True)).clamp_min(1e-3) / PARTS
         with torch.no_grad():
@@ -109,11 +113,11 @@ class Texture(nn.Module):
         (last, second, third), (mean, mean_1, mean_2) = past.values, past.means
         change, change_1 = last - second, second - third
         error, error_1, move = last - mean_1, second - mean_2, mean - mean_1
-        bend = change - change_1
+        bend, edge = change - change_1, past.edge.clamp(-100, 100)
         signed = _squash(
             torch.stack(
                 [4 * change, 4 * change_1, error, error_1, 4 * move, last, mean, past.bias,
-                 past.edge - mean, past.edge - last, past.level, past.energy - 1], dim=1
+                 edge - mean, edge - last, past.level, past.energy - 1], dim=1
             )
         )  # fmt: skip
         sizes = (torch.stack([change, change_1, bend], dim=1).abs() + 0.003).log() / 3 + 0.5
@@ -131,8 +135,12 @@ class Texture(nn.Module):
         cross = self.lagged @ torch.cat([change, error]).clamp(-4, 4) / len(last) ** 0.5
         can_repeat = past.known[0] * (1 - past.at_atom)
         can_glide = can_repeat * past.known[1] * (1 - past.repeated[0])
-        possible = self.allowed * torch.stack([torch.ones_like(last), can_repeat, can_glide], dim=1)
-        return Step(hidden, regressors, cross, past.log_spread.exp(), (possible - 1) * 1e4)
+        spread = past.log_spread.exp()
+        can_land = (
+            ((past.edge - last).abs() - 4 * (1 - past.known[0])) * spread <= self.leap
+        ).float()
+        possible = self.allowed * torch.stack([can_land, can_repeat, can_glide], dim=1)
+        return Step(hidden, regressors, cross, spread, (possible - 1) * 1e4)
 
     def signals(
         self, past: History, step: Step, value: Tensor, choice: Tensor, which: slice
