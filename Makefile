@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: test demo lint
+.PHONY: test demo lint docs
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
@@ -15,6 +15,9 @@ lint: $(VENV)/installed
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
+
+docs: $(VENV)/installed
+	$(BIN)/mkdocs build --strict
 
 # torch goes first, so that a CPU build is taken where the index offers one.
 $(VENV)/installed: pyproject.toml constraints.txt

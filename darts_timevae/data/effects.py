@@ -111,12 +111,14 @@ class Effects:
 
     def gain_and_shift(self, terms: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Return (gain, shift) such that `value = plain value * gain + shift`."""
-        total = np.sum(terms, axis=0) if terms else np.zeros(len(self.relative))
-        gain = np.where(self.relative, np.maximum(1 + total, 0), 1.0)
-        return gain, np.where(self.relative, 0.0, total)
+        total = sum(terms[1:], terms[0]) if terms else np.zeros(len(self.relative))
+        share = total * self.relative
+        return np.maximum(1 + share, 0), total - share
 
     def restore_to(self, plain: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
         """Put effects back into plain values."""
+        if not terms:
+            return plain
         gain, shift = self.gain_and_shift(terms)
         return plain * gain + shift
 

@@ -1,7 +1,7 @@
 """The rules that real values obey, found once and imposed on everything generated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ class Rules:
 
     lower: np.ndarray
     upper: np.ndarray
+    stated: np.ndarray  # (2, component): the bounds that the user gave
     range: np.ndarray  # (2, component): where new series stay, apart from the atom
     step: np.ndarray  # This and the next three are the fields of a `Grid`.
     origin: np.ndarray
@@ -36,6 +37,7 @@ class Rules:
         return cls(
             lower=np.full(width, -np.inf),
             upper=np.full(width, np.inf),
+            stated=np.repeat([[-np.inf], [np.inf]], width, axis=1),
             range=np.repeat([[-np.inf], [np.inf]], width, axis=1),
             step=np.zeros(width),
             origin=np.zeros(width),
@@ -102,6 +104,7 @@ class Rules:
                 raise ValueError(f"`bounds` names '{name}', but the components are {names}.")
             j = names.index(name)
             low, high = -np.inf if low is None else low, np.inf if high is None else high
+            self.stated[:, j] = low, high
             if step := self.step[j]:
                 origin = self.origin[j]
                 low = origin + step * np.ceil((low - origin) / step - 1e-9)
@@ -111,6 +114,28 @@ class Rules:
                 raise ValueError(
                     f"`bounds` of {by_name[name]} leave no value that '{name}' takes. Widen them."
                 )
+
+    def obeyed_by(self, values: np.ndarray) -> Self:
+        """Drop the rules that one series breaks. A model may be used on series unlike its own."""
+        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        position = (values - self.origin) / np.where(self.step > 0, self.step, np.inf)
+        off_grid = (np.abs(position - position.round()) > 0.05).mean(0) > 0.05
+        rules = replace(
+            self,
+            lower=np.where(low < self.lower, self.stated[0], self.lower),
+            upper=np.where(high > self.upper, self.stated[1], self.upper),
+            step=np.where(off_grid, 0.0, self.step),
+            frozen=self.frozen & (low == high),
+            orderings=self.orderings[~np.greater(*values.T[self.orderings.T]).any(axis=1)],
+        )
+        whole = values[~np.isnan(values).any(axis=1)]
+        if self.derived.any() and len(whole):
+            given = whole[:, self.derived]
+            misfit = np.abs(given - whole @ self.relations[:-1] - self.relations[-1]).mean(0)
+            holds = misfit <= np.maximum(0.2 * given.std(0), 1e-6 * np.abs(given).mean(0))
+            rules.derived = np.isin(np.arange(len(low)), np.flatnonzero(self.derived)[holds])
+            rules.relations = self.relations[:, holds]
+        return rules
 
     @property
     def free(self) -> np.ndarray:

@@ -115,7 +115,7 @@ class Analysis(GenerativeModel, FilteringModel):
                 scale, _, fresh = with_noise(self._core, one.parts, one.season, count, rng)
                 plain = plain + scale * fresh
             values = self._core.effects.restore_to(plain, one.parts.effects)
-            values = self._core.rules.impose(values, snap=False)
+            values = self._core.rules.obeyed_by(one.values).impose(values, snap=False)
             results.append(self.schema.like(one.source, np.moveaxis(values, 0, 2)))
         return _as_given(series, results)
 
@@ -182,7 +182,9 @@ class Analysis(GenerativeModel, FilteringModel):
             rows = whole.rows(i)
             plain = continue_series(core, parts.of(past.rows(i)), season[rows], count, rng)
             paths = core.effects.restore_to(plain, [effect[rows][-n:] for effect in effects])
-            paths = np.where(past.flat[i], past.center[i], core.rules.impose(paths))
+            paths = np.where(
+                past.flat[i], past.center[i], core.rules.obeyed_by(whole.values[rows]).impose(paths)
+            )
             marked = {"synthetic": True}
             results.append(schema.like(source, np.moveaxis(paths, 0, 2), marked, indexes[i][-n:]))
         return _as_given(series, results)

@@ -36,7 +36,9 @@ def fill_gaps(
     # Fitted values hug the points that they were fitted to, and miss unseen ones by more.
     fresh *= (count > 1) * (1 + 2 * core.cycle / min(len(values), 2 * core.window)) ** 0.5
     plain = parts.signal + scale * (fresh + _bridge(left, left - fresh))
-    filled = core.rules.impose(core.effects.restore_to(plain, parts.effects), snap=count > 1)
+    filled = core.rules.obeyed_by(values).impose(
+        core.effects.restore_to(plain, parts.effects), snap=count > 1
+    )
     return np.where(np.isnan(values), filled, values)
 
 

@@ -31,6 +31,7 @@ class Units:
     low: np.ndarray
     high: np.ndarray
     floor: np.ndarray  # The least spread of a window, in standard deviations of its series
+    late: np.ndarray  # Whether effects go on top of the noise, and not under it
     knee: np.ndarray  # The prior holds asinh(level / knee): levels beyond this on a log scale
 
 

@@ -45,7 +45,15 @@ def measure_units(panel: Panel, published: bool) -> Units:
     center = low if published else np.nanmean(panel.values, axis=0)
     scale = high - low if published else np.nanstd(panel.values, axis=0)
     scale = np.where(high > low, scale, panel.scale.max(0))
-    return Units(center, scale, low, high, np.full(len(low), 1e-5), np.ones(len(low)))
+    return Units(
+        center,
+        scale,
+        low,
+        high,
+        np.full(len(low), 1e-5),
+        np.zeros(len(low), bool),
+        np.ones(len(low)),
+    )
 
 
 def window_ends(panel: Panel, values: np.ndarray, window: int) -> np.ndarray:
@@ -75,11 +83,15 @@ def fit_core(
         initialise(network, int(rng.integers(2**63)))
     noise = None
     if not core.published:
-        core.units.floor = _spread_floor(core, windows, ends)
+        core.units.floor, typical = _spreads(core, windows, ends)
+        core.units.late = _late(core, (panel.values - plain) / panel.scale[panel.owner] / typical)
         windows.floor = tensor(core.units.floor)
     if core.texture is not None:
+        late = core.units.late
         rows = int(np.clip(5376 // len(core.rules.free), 32, 384))
-        noise = NoiseLoss(core, panel, terms, rows)
+        noise = NoiseLoss(
+            core, panel, np.where(late, plain, panel.values), [term * ~late for term in terms], rows
+        )
     objective = Elbo(core, windows, ends, noise, budget.batch_size, weight)
     plan = Descent(
         objective,
@@ -95,12 +107,23 @@ def fit_core(
     return losses
 
 
-def _spread_floor(core: Core, windows: Windows, ends: np.ndarray) -> np.ndarray:
-    """A spread for constant windows, just under that of the calmest others."""
+def _late(core: Core, effect: np.ndarray) -> np.ndarray:
+    """Which components get their noise first, given their `effect` in typical window spreads.
+
+    Under the noise, an effect leaves zeros and repeats exact. But the noise model cannot follow
+    one that dwarfs the noise, or one that it never saw, as a plan or a stated profile may bring.
+    """
+    large = (np.nan_to_num(effect).std(0) > 8) | bool(core.effects.weights.size)
+    return (large & np.isnan(core.rules.atom)) | bool(core.effects.given)
+
+
+def _spreads(core: Core, windows: Windows, ends: np.ndarray) -> np.ndarray:
+    """A spread for constant windows, just under that of the calmest others, and the median."""
     count = np.clip(2_000_000 // (core.window * len(core.units.floor)), 16, 4000)
     spread = windows(torch.from_numpy(ends[evenly(len(ends), count)])).spread[:, 0].numpy()
     moving = [column[column > 2e-5] for column in spread.T]
-    return np.array([np.quantile(one, 0.005) / 2 if len(one) else 1e-2 for one in moving])
+    pairs = [np.quantile(one, [0.005, 0.5]) / [2, 1] if len(one) else [1e-2, 1] for one in moving]
+    return np.transpose(pairs).copy()
 
 
 def _fit_prior(

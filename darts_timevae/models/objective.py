@@ -57,7 +57,7 @@ class Elbo(Objective):
 
 
 class NoiseLoss(nn.Module):
-    """Scores the noise model on random steps of a batch, against the values as they were given."""
+    """Scores the noise model on random steps of a batch, against `values`, which hold `terms`."""
 
     raw: Tensor
     choice: Tensor
@@ -67,14 +67,16 @@ class NoiseLoss(nn.Module):
     lags: Tensor
     steps: Tensor
 
-    def __init__(self, core: Core, panel: Panel, terms: list[np.ndarray], rows: int) -> None:
+    def __init__(
+        self, core: Core, panel: Panel, values: np.ndarray, terms: list[np.ndarray], rows: int
+    ) -> None:
         super().__init__()
         assert core.texture is not None
         self.texture, self.rows = core.texture, rows
         rules, units, free = core.rules, core.units, core.rules.free
         center, scale = panel.center, panel.scale
-        change = panel.values - panel.lagged(panel.values, 1)
-        choice = _choices(panel, change, rules.atom)
+        change = values - panel.lagged(values, 1)
+        choice = _choices(panel, change, values == rules.atom)
         rates = np.stack([(choice == kind).mean(0) for kind in range(DRAW)], axis=1)
         leap = np.where(choice == ATOM, np.nan_to_num(np.abs(change)), 0).max(0) / units.scale
         self.texture.start_from(
@@ -95,7 +97,7 @@ class NoiseLoss(nn.Module):
             rules.step / scale,
         ]
         buffers = {
-            "raw": tensor(panel.standardised()[:, free]),
+            "raw": tensor(((values - center[panel.owner]) / scale[panel.owner])[:, free]),
             "choice": torch.from_numpy(np.ascontiguousarray(choice[:, free])),
             "effect": effect,
             "sizes": tensor(np.stack(sizes, axis=1)[..., free].clip(-1e6, 1e6)),
@@ -172,9 +174,8 @@ def _guide(change: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.tril(-root.diagonal()[:, None] * np.linalg.inv(root), -1) * size[:, None] / size
 
 
-def _choices(panel: Panel, change: np.ndarray, atom: np.ndarray) -> np.ndarray:
+def _choices(panel: Panel, change: np.ndarray, at_atom: np.ndarray) -> np.ndarray:
     """How each value came about: as the atom, a repeat, a glide or a draw."""
-    at_atom = panel.values == atom
     glides = np.abs(change - panel.lagged(change, 1)) < 1e-3 * np.abs(change)
     glides &= panel.lagged(at_atom.astype(np.float32), 1) == 0
     glides &= glides.mean(0) > 0.15  # On a grid, a few changes repeat by chance.

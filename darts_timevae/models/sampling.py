@@ -79,14 +79,16 @@ def _sample_some(
         # Residuals of neighbouring windows are unrelated, so averaging would flatten them.
         mean += _join(spread * residual, steps, length, 2)
         level, spread = _join(level, steps, length, 1), _join(spread, steps, length, 1)
-    if core.effects:
-        terms = core.effects.pooled(conditions, core.calendar)
-        mean = core.effects.restore_to(mean, [term.reshape(mean.shape) for term in terms])
+    terms = [term.reshape(mean.shape) for term in core.effects.pooled(conditions, core.calendar)]
+    limited = not (variation or core.effects.given) and order.future is None
     if noise:
-        limited = not (variation or core.effects.given) and order.future is None
+        late = core.units.late
+        mean = core.effects.restore_to(mean, [term * ~late for term in terms])
         add_noise(core, mean, level, spread, season, limited, rng)
-        if limited and core.calibration is not None:
-            core.calibration.apply(mean, core.rules)
+        terms = [term * late for term in terms if late.any()]
+    mean = core.effects.restore_to(mean, terms)
+    if noise and limited and core.calibration is not None:
+        core.calibration.apply(mean, core.rules)
     return core.rules.impose(mean, snap=noise), labels
 
 

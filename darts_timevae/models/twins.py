@@ -22,7 +22,7 @@ def make_twins(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Return (count, time, component) twins of `values`, in the original units."""
-    gains = draw_variation(variation, count, rng)
+    gains, rules = draw_variation(variation, count, rng), core.rules.obeyed_by(values)
     size, shift, trend, seasonal, loudness, walk = (gain[:, None, None] for gain in gains)
     # The residual and the drift of a season are mostly chance, so variation redraws them too.
     chance = 0.0 if core.published else min(variation, 1)
@@ -44,14 +44,14 @@ def make_twins(
 
     deviation = _deviation(parts.plain)
     # Near a true zero, level and movement grow together. Elsewhere zero means nothing.
-    anchored = (core.rules.lower >= 0) & (level * constants.SIZE <= constants.SHIFT * deviation)
+    anchored = (rules.lower >= 0) & (level * constants.SIZE <= constants.SHIFT * deviation)
     direction = _correlated(uniform_filter1d(parts.signal, core.cycle + 4, axis=0), (count, 1), rng)
     shift = shift if len(level) == 1 else variation * constants.SHIFT * direction
     moved = np.where(anchored, level * size, level + shift * deviation)
     twins = core.effects.restore_to(moved + size * movement, parts.effects)
     if not core.published:
-        _keep_marginals(core, twins, values, size[:, 0] if noise else None, rng)
-    return core.rules.impose(twins, snap=noise)
+        _keep_marginals(twins, values, size[:, 0] if noise else None, rng)
+    return rules.impose(twins, snap=noise)
 
 
 def _deviation(values: np.ndarray) -> np.ndarray:
@@ -77,7 +77,6 @@ def _steadied(core: Core, parts: Parts, season: np.ndarray, share: float) -> np.
 
 
 def _keep_marginals(
-    core: Core,
     twins: np.ndarray,
     values: np.ndarray,
     size: np.ndarray | None,

@@ -124,3 +124,15 @@ def test_a_stated_profile_shows_in_months_that_the_history_lacks(dated, tmp_path
     )
     by_month = made.groupby(made.index.month).mean()
     np.testing.assert_allclose(by_month, 100 + december, atol=3)
+
+
+@pytest.mark.parametrize("cause", ["promotion", "slow season"])
+def test_an_effect_that_dwarfs_the_noise_keeps_its_size(dated, cause):
+    t = np.arange(1000)
+    effect = (t % 23 == 0) * 1.0 if cause == "promotion" else np.sin(2 * np.pi * t / 100) / 2
+    truth = 100 * (1 + effect)
+    plan = dated(effect) if cause == "promotion" else None
+    model = TimeVAE(12, seasons=None if plan else [(100, 1)], max_steps=40, random_state=0)
+    model.fit(dated(truth + 0.2 * normal(1000)), future_covariates=plan)
+    made = model.generate(length=200, start="2021-01-04", future_covariates=plan, as_array=True)
+    assert np.abs(made[0, :, 0] - truth[:200]).max() < 2

@@ -93,3 +93,13 @@ def test_shares_that_sum_to_one_stay_shares():
     values = TimeVAE(max_steps=10, random_state=0).fit(series).generate(n_series=50, as_array=True)
     assert values.min() >= 0
     np.testing.assert_allclose(values.sum(2), 1, atol=1e-6)
+
+
+def test_rules_that_a_given_series_breaks_are_not_forced_on_it(fitted):
+    values = np.random.default_rng(1).normal(size=(N, 14)).cumsum(0) - 100
+    other = TimeSeries.from_values(values, fitted.schema.components)
+    holed = other.with_values(np.where(np.arange(N)[:, None] % 9, values, np.nan))
+    for made in (fitted.generate(other)[0], fitted.denoise(other), fitted.impute(holed)):
+        assert np.abs(made.values() - values).mean(0).max() < 3
+        assert np.all((made.values() % 1).any(axis=0))
+    assert np.abs(fitted.extend(other, 1).mean().values() - values[-1]).max() < 5
