@@ -256,7 +256,7 @@ class _Backtest:
             random_state=seed,
         )
         if pipeline is None:
-            return forecasts
+            return list(forecasts)
         return list(
             pipeline.inverse_transform(forecasts, partial=True, insample=arguments["series"])
         )

@@ -123,7 +123,7 @@ class Effects:
         return plain * gain + shift
 
     def remove(self, values: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
-        """Return plain values. They are unknown where a gain near 0 hides them, as on a closed day."""
+        """Return plain values: unknown where a gain near 0 hides them, as on a closed day."""
         if not terms:
             return values
         gain, shift = self.gain_and_shift(terms)

@@ -143,7 +143,7 @@ class Rules:
         return np.flatnonzero(~self.derived & ~self.frozen)
 
     def impose(self, values: np.ndarray, snap: bool = True) -> np.ndarray:
-        """Make (..., time, component) `values` obey, in place. Without `snap` they stay off-grid."""
+        """Make (..., time, component) `values` obey, in place. Grids apply only with `snap`."""
         if self.frozen.any():
             values[..., self.frozen] = values[..., self.frozen].mean(axis=-2, keepdims=True)
         np.clip(values, self.lower, self.upper, out=values)

@@ -75,7 +75,7 @@ class Core:
 
     @cached_property
     def phased(self) -> list[Season]:
-        """The seasons that the noise may depend on: the fast ones, then slow ones of short steps."""
+        """The seasons that noise may depend on: fast ones, then slow ones of short steps."""
         return self.fast + [s for s in self.effects.seasons if s[1] == 1 and s[0] <= 400]
 
     @property

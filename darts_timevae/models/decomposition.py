@@ -55,8 +55,8 @@ class Decomposition:
     _degree: int
 
     def __repr__(self) -> str:
-        names = list(self.series.components)
-        return f"Decomposition({len(self.series)} steps, components={names}, seasons={list(self.seasons)})"
+        size = f"{len(self.series)} steps, components={list(self.series.components)}"
+        return f"Decomposition({size}, seasons={list(self.seasons)})"
 
     @property
     def seasonality(self) -> TimeSeries:

@@ -78,9 +78,9 @@ def encode(
             window.observed.sum(1) >= min(2, core.window), window.spread[:, 0], 1.0
         )
         found.append([part.cpu().numpy() for part in (z, window.level[:, 0], spread)])
-    latents, level, spread = (np.concatenate(column) for column in zip(*found, strict=True))
+    latents, levels, spreads = (np.concatenate(column) for column in zip(*found, strict=True))
     center, scale = (size[panel.owner[ends]] for size in core.scaling(panel))
-    return Codes(ends, latents, center + scale * level, scale * spread)
+    return Codes(ends, latents, center + scale * levels, scale * spreads)
 
 
 @torch.no_grad()

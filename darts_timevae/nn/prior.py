@@ -91,7 +91,7 @@ class Prior:
     def sample(
         self, count: int, hops: int, allowed: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Draw (count, hops, state) chains, each with an `allowed` label and a start that fit it."""
+        """Draw (count, hops, state) chains, each with a fitting `allowed` label and start."""
         members = self.members[allowed[self.members[:, 0]]]
         label, part, _ = members[
             rng.choice(len(members), count, p=members[:, 2] / members[:, 2].sum())

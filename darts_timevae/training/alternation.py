@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from darts_timevae.training.trainer import Plan
+from darts_timevae.training.trainer import Plan, several_processes
 
 
 class Game(nn.Module):
@@ -58,7 +58,7 @@ def require_alternation(title: str, trainer_kwargs: Mapping[str, Any]) -> None:
     if devices == "auto":
         devices = max(torch.cuda.device_count(), 1)
     refused = {
-        "devices": len(devices) > 1 if isinstance(devices, list | tuple) else str(devices) != "1",
+        "devices": several_processes({"devices": devices}),
         "num_nodes": trainer_kwargs.get("num_nodes", 1) != 1,
         "accumulate_grad_batches": trainer_kwargs.get("accumulate_grad_batches", 1) != 1,
         "gradient_clip_val": bool(trainer_kwargs.get("gradient_clip_val")),
