@@ -95,7 +95,7 @@ def run(
         The shares for the last three, which cost the most. By default, `percents`.
     budget
         "capped" shortens training to suit a CPU: see `BUDGETS`. "full" gives every method its own
-        defaults, which take up to an hour for a cell. Neither changes the default model.
+        defaults, which take an hour or more on large files. Neither changes the default model.
     max_steps
         A cap on the training steps of every method, in place of those of `budget`.
     seed
