@@ -54,8 +54,7 @@ class Order:
 
     def deliver(self, values: np.ndarray, labels: np.ndarray) -> list[TimeSeries]:
         """Dress (series, time, component) values as series marked synthetic."""
-        # Darts walks the names twice for each series, which is slow on pandas' string dtype.
-        components = pd.Index(self.schema.components, dtype=object)
+        components = pd.Index(self.schema.components)
         offsets, which = np.unique(self.offsets, return_inverse=True)
         indexes = self.schema.calendar.indexes(self.start, offsets, self.length)
         tables = {k: self.schema.statics.table(k, self.request) for k in np.unique(labels).tolist()}

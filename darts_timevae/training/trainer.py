@@ -53,7 +53,7 @@ class Plan(pl.LightningModule):
         if not all(tensor.isfinite().all() for tensor in [*self.losses[-1:], *self.parameters()]):
             raise FloatingPointError(
                 f"Training diverged within {len(self.losses)} steps: the loss is not finite. "
-                "Lower `learning_rate` or `reconstruction_weight`."
+                "Lower `learning_rate`, or the weight of a loss."
             )
 
 

@@ -18,9 +18,13 @@ def test_the_baseline_really_trains():
 
 def test_a_run_compares_with_the_baseline_and_restores_the_threads():
     threads = torch.get_num_threads()
-    results = speed.run(sections=["augment"], max_steps=2, threads=threads + 1, verbose=False)
+    torch.set_num_threads(3)
+    try:
+        results = speed.run(sections=["augment"], max_steps=2, verbose=False)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(threads)
     np.testing.assert_allclose(results["speedup"] * results["seconds"], results["baseline"])
     assert "their backtest" in speed.format_table(results)
-    assert torch.get_num_threads() == threads
     with pytest.raises(ValueError, match="no sections"):
         speed.run(sections=["fit"])
