@@ -20,13 +20,13 @@ from darts_timevae.benchmark.datasets import (
 )
 from darts_timevae.benchmark.grid import Rows, run_grid
 from darts_timevae.benchmark.paper_figure import require_drawable, save_figure
-from darts_timevae.benchmark.paper_judges import discriminative_scores, predictive_scores
 from darts_timevae.benchmark.paper_tables import format_table
 from darts_timevae.data.checks import as_rng, require_integer
 from darts_timevae.data.schema import Schema
 from darts_timevae.evaluation import protocol
 from darts_timevae.evaluation.pairs import sample_rows
 from darts_timevae.evaluation.plots import tsne_points
+from darts_timevae.evaluation.protocol import discriminative_scores, predictive_scores
 from darts_timevae.evaluation.scaling import UnitRange
 from darts_timevae.models import GenerativeModel, TimeVAE
 from darts_timevae.models.baselines.base import Baseline
@@ -183,7 +183,7 @@ def _measure(
     if method == "real":
         return [
             {
-                "predictive": predictive_scores(real, real, seed),
+                "predictive": predictive_scores(real, real, random_state=seed),
                 "constant": protocol.constant_predictive_score(real),
             }
         ]
@@ -201,8 +201,8 @@ def _measure(
             "steps": model.max_steps,
             "full_steps": whole,
             "cpu_seconds": seconds,
-            "discriminative": discriminative_scores(real, synthetic, seed),
-            "predictive": predictive_scores(real, synthetic, seed),
+            "discriminative": discriminative_scores(real, synthetic, random_state=seed),
+            "predictive": predictive_scores(real, synthetic, random_state=seed),
             **fidelity.score(loaded, synthetic, ["novelty"], seed=seed),
             "tsne": _embed(real, synthetic, seed),
         }

@@ -48,8 +48,8 @@ class _Scale:
 def on_day(times: np.ndarray, day: int) -> np.ndarray:
     """Move times to a day of their month, or to its last day if it is shorter."""
     months = times.astype("datetime64[M]")
-    last = (months + 1).astype("datetime64[D]") - 1
-    days = np.minimum(months.astype("datetime64[D]") + (day - 1), last)
+    last = (months + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(1, "D")
+    days = np.minimum(months.astype("datetime64[D]") + (day - 1) * np.timedelta64(1, "D"), last)
     return days + (times - times.astype("datetime64[D]"))
 
 

@@ -181,7 +181,7 @@ class Calendar:
         if count == 12:
             return stamps.astype("M8[M]").astype(np.int64) % 12
         year = stamps.astype("M8[Y]")
-        start, end = year.astype("M8[D]"), (year + 1).astype("M8[D]")
+        start, end = year.astype("M8[D]"), (year + np.timedelta64(1, "Y")).astype("M8[D]")
         return (((stamps - start) / (end - start) + 1e-9) * count).astype(np.int64) % count
 
     def natural_seasons(self) -> list[Season]:

@@ -65,8 +65,8 @@ def gru_forecast_error(
     learning_rate: float,
     rng: np.random.Generator,
     device: Device,
-) -> float:
-    """Train GRUs to forecast the last component from the others; return their MAE on `test`."""
+) -> np.ndarray:
+    """Train GRUs to forecast the last component from the others; return each MAE on `test`."""
     data = _time_major(train, device)
     judges = StackedGRU(n_seeds, train.shape[2] - 1, width, rng).to(data.device)
 
@@ -77,7 +77,7 @@ def gru_forecast_error(
         return errors(_gather(data, rng.integers(len(train), size=(n_seeds, batch_size)))).mean()
 
     _train(judges, loss, n_steps, learning_rate)
-    return float(_on_all(errors, _time_major(test, device), n_seeds).mean(dtype=float))
+    return _on_all(errors, _time_major(test, device), n_seeds).mean((0, 2), dtype=float)
 
 
 def texture_features(windows: np.ndarray) -> np.ndarray:

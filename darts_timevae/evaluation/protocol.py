@@ -5,6 +5,8 @@ maximum of each component. The defaults are the benchmark's protocol; `evaluate`
 more forgiving way in.
 """
 
+from typing import Any
+
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -31,7 +33,7 @@ _LEARNING_RATE = 1e-3
 _TEXTURE_BLOCK = 200
 
 
-def discriminative_score(
+def discriminative_scores(
     real: np.ndarray,
     synthetic: np.ndarray,
     *,
@@ -39,8 +41,8 @@ def discriminative_score(
     n_seeds: int = 3,
     random_state: Seed = 0,
     device: Device = None,
-) -> float:
-    """Return how well a GRU tells synthetic windows from real ones (Yoon et al. 2019).
+) -> np.ndarray:
+    """Return how well each GRU tells synthetic windows from real ones (Yoon et al. 2019).
 
     One layer of width ``components // 2`` is trained by Adam on batches of 128 real and 128
     synthetic windows from a random 80% of each, and tested on the rest.
@@ -60,8 +62,8 @@ def discriminative_score(
 
     Returns
     -------
-    float
-        Mean of ``|accuracy - 0.5|``: 0 is chance, 0.5 is always right.
+    numpy.ndarray
+        ``|accuracy - 0.5|`` of each judge: 0 is chance, 0.5 is always right.
     """
     rng = as_rng(random_state)
     real, synthetic = _equal_counts(*_scaled(real, synthetic), rng)
@@ -81,10 +83,10 @@ def discriminative_score(
     )
     test = test.reshape(n_seeds, -1)
     correct = np.take_along_axis(calls, test, axis=1) == (test < n)
-    return float(np.abs(correct.mean(axis=1) - 0.5).mean())
+    return np.abs(correct.mean(axis=1) - 0.5)
 
 
-def predictive_score(
+def predictive_scores(
     real: np.ndarray,
     synthetic: np.ndarray,
     *,
@@ -92,8 +94,8 @@ def predictive_score(
     n_seeds: int = 3,
     random_state: Seed = 0,
     device: Device = None,
-) -> float:
-    """Return the predictive score as published (Yoon et al. 2019).
+) -> np.ndarray:
+    """Return each judge's predictive score as published (Yoon et al. 2019).
 
     A GRU of width ``components // 2`` with a sigmoid output learns, from synthetic windows and
     with an L1 loss, the next step of the last component from the other components. Pass `real`
@@ -104,12 +106,12 @@ def predictive_score(
     real, synthetic
         Windows with at least two components.
     n_steps, n_seeds, random_state, device
-        As in `discriminative_score`.
+        As in `discriminative_scores`.
 
     Returns
     -------
-    float
-        Mean absolute error on the real windows, averaged over the seeds.
+    numpy.ndarray
+        Mean absolute error on the real windows, for each seed.
     """
     rng = as_rng(random_state)
     real, synthetic = _scaled(real, synthetic)
@@ -129,6 +131,16 @@ def predictive_score(
         rng=rng,
         device=device,
     )
+
+
+def discriminative_score(real: np.ndarray, synthetic: np.ndarray, **options: Any) -> float:
+    """Return the mean of `discriminative_scores`, which takes the `options`."""
+    return float(discriminative_scores(real, synthetic, **options).mean())
+
+
+def predictive_score(real: np.ndarray, synthetic: np.ndarray, **options: Any) -> float:
+    """Return the mean of `predictive_scores`, which takes the `options`."""
+    return float(predictive_scores(real, synthetic, **options).mean())
 
 
 def constant_predictive_score(real: np.ndarray) -> float:

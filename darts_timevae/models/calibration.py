@@ -18,14 +18,20 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, real: np.ndarray, sample: np.ndarray, rules: Rules, rng: np.random.Generator
+        cls,
+        real: np.ndarray,
+        sample: np.ndarray,
+        rules: Rules,
+        late: np.ndarray,
+        rng: np.random.Generator,
     ) -> Self:
         """Map the components in which the (window, time, component) `sample` is clearly off.
 
-        Elsewhere a map would only add its own sampling error to the size of every step.
+        Elsewhere a map would only add its own sampling error to the size of every step. In
+        `late` components it would bend an effect that is far larger than the noise.
         """
         columns, knots = [], []
-        for j in rules.free:
+        for j in rules.free[~late[rules.free]]:
             pair = [
                 values[(values != rules.atom[j]) & ~np.isnan(values)]
                 for values in (sample[..., j], real[:, j])

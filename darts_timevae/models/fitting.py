@@ -88,7 +88,7 @@ def fit_core(
         windows.floor = tensor(core.units.floor)
     if core.texture is not None:
         late = core.units.late
-        rows = int(np.clip(5376 // len(core.rules.free), 32, 384))
+        rows = int(np.clip(4480 // len(core.rules.free), 32, 384))
         noise = NoiseLoss(
             core, panel, np.where(late, plain, panel.values), [term * ~late for term in terms], rows
         )

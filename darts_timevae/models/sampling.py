@@ -41,13 +41,13 @@ def calibrate(core: Core, schema: Schema, panel: Panel, rng: np.random.Generator
     """
     if core.texture is None or schema.future or core.effects.given or size_classes(panel).any():
         return
-    count = int(np.clip(1_500_000 // (core.window * len(schema.names)), 0, 4000))
+    count = int(np.clip(1_100_000 // (core.window * len(schema.names)), 0, 4000))
     # Short series show too little of a window, and long windows cost too much.
     if count >= 500 and core.window <= min(np.median(panel.lengths), 200):
         order = place_order(schema, count, core.window, None, None, None, None, rng)
         made = sample(core, order, True, 0.0, rng)[0]
         real = panel.values[evenly(len(panel.values), 50_000)]
-        core.calibration = Calibration.fit(real, made, core.rules, rng)
+        core.calibration = Calibration.fit(real, made, core.rules, core.units.late, rng)
 
 
 def _sample_some(

@@ -1,7 +1,6 @@
 """The plan for a model that minimises one loss."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -40,7 +39,6 @@ class Descent(Plan):
         return torch.optim.AdamW(groups, self.learning_rate, weight_decay=decay, fused=fused)
 
     def on_train_start(self) -> None:
-        self.loss_of: Callable[..., Tensor] = self.objective.forward
         trainer = self.trainer
         if (
             self.device.type == "cuda"
@@ -50,10 +48,9 @@ class Descent(Plan):
             # A step is hundreds of tiny kernels, so launching them is all that a GPU would do.
             example = self.objective.draw(torch.Generator(self.device))
             torch.cuda.make_graphed_callables(self.objective, example)
-            self.loss_of = self.objective.forward
 
     def training_step(self, batch: Any) -> Tensor:
-        loss = self.loss_of(*self.objective.draw(self.generator))
+        loss = self.objective(*self.objective.draw(self.generator))
         self.record(loss)
         return loss
 

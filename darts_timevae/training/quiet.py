@@ -39,6 +39,8 @@ def _silence() -> None:
     _undo.enter_context(warnings.catch_warnings())
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", message=".*LeafSpec.*")
+    # A step that is replayed as a CUDA graph was recorded on a stream of its own.
+    warnings.filterwarnings("ignore", message="The AccumulateGrad node's stream")
     # These two concern data loaders that Darts builds, which the caller cannot change.
     warnings.filterwarnings("ignore", message="Total length of `list` across ranks")
     warnings.filterwarnings("ignore", message="'pin_memory' argument is set")

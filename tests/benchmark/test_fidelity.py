@@ -57,7 +57,7 @@ def test_copies_fool_the_judge_but_the_table_says_that_they_do_not_count(data):
 def test_run_scores_the_samples_of_the_seeded_default_model(data, monkeypatch):
     from darts_timevae import TimeVAE
 
-    monkeypatch.setitem(protocol.predictive_score.__kwdefaults__, "n_steps", 5)
+    monkeypatch.setitem(protocol.predictive_scores.__kwdefaults__, "n_steps", 5)
     scores, dataset = ["predictive", "novelty"], load_dataset(data, "energy:10")
     results = fidelity.run(
         data, datasets=["energy:10"], scores=scores, seed=3, verbose=False, max_steps=5

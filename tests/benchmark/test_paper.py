@@ -27,7 +27,7 @@ def run(folder, **options):
 @pytest.fixture(scope="module", autouse=True)
 def _brief_judges():
     with pytest.MonkeyPatch.context() as patch:
-        for score in (protocol.discriminative_score, protocol.predictive_score):
+        for score in (protocol.discriminative_scores, protocol.predictive_scores):
             patch.setitem(score.__kwdefaults__, "n_steps", 5)
         yield
 

@@ -135,7 +135,7 @@ def test_a_score_depends_on_the_seed_but_not_on_the_other_scores(simulate):
 
 
 def test_paper_protocol_gives_the_benchmark_scores(simulate, monkeypatch):
-    for judge in (protocol.discriminative_score, protocol.predictive_score):
+    for judge in (protocol.discriminative_scores, protocol.predictive_scores):
         monkeypatch.setitem(judge.__kwdefaults__, "n_steps", 20)
     real, synthetic = simulate(60, 8, 2, 0), simulate(60, 8, 2, 1) + 1
     expected = {

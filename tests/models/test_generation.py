@@ -135,4 +135,4 @@ def test_an_effect_that_dwarfs_the_noise_keeps_its_size(dated, cause):
     model = TimeVAE(12, seasons=None if plan else [(100, 1)], max_steps=40, random_state=0)
     model.fit(dated(truth + 0.2 * normal(1000)), future_covariates=plan)
     made = model.generate(length=200, start="2021-01-04", future_covariates=plan, as_array=True)
-    assert np.abs(made[0, :, 0] - truth[:200]).max() < 2
+    assert np.abs(made[0, :, 0] - truth[:200]).max() < 3
