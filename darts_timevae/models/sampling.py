@@ -41,7 +41,7 @@ def calibrate(core: Core, schema: Schema, panel: Panel, rng: np.random.Generator
     """
     if core.texture is None or schema.future or core.effects.given or size_classes(panel).any():
         return
-    count = int(np.clip(1_100_000 // (core.window * len(schema.names)), 0, 4000))
+    count = int(np.clip(1_500_000 // (core.window * len(schema.names)), 0, 4000))
     # Short series show too little of a window, and long windows cost too much.
     if count >= 500 and core.window <= min(np.median(panel.lengths), 200):
         order = place_order(schema, count, core.window, None, None, None, None, rng)

@@ -145,11 +145,14 @@ class Prior:
 def _cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     if count == 1:
         return np.zeros(len(points), np.int64)
-    from sklearn.cluster import KMeans
+    from sklearn.cluster import KMeans, kmeans_plusplus
 
-    count = min(count, len(np.unique(points[:, -1] + points[:, 0])))
-    means = KMeans(count, n_init=1, max_iter=20, random_state=int(rng.integers(2**31)))
-    return means.fit_predict(points.astype(np.float32))
+    points = points.astype(np.float32)
+    # Seeding costs more than all iterations, and a part of the points serves as well.
+    some = points[:: len(points) // 4000 or 1]
+    count = min(count, len(np.unique(some[:, -1] + some[:, 0])))
+    seeds = kmeans_plusplus(some, count, random_state=int(rng.integers(2**31)))[0]
+    return KMeans(count, init=seeds, n_init=1, max_iter=20, random_state=0).fit_predict(points)
 
 
 def _factor(group: np.ndarray, jitter: np.ndarray, rank: int) -> np.ndarray:

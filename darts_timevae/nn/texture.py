@@ -159,9 +159,9 @@ class Texture(nn.Module):
         `told` holds the first three signals of at least the components before them, as (signal,
         component, row), and `heard` is the sum of what those announced.
         """
-        hidden = functional.silu(step.hidden[which] + heard)
+        hidden = functional.relu(step.hidden[which] + heard)
         deep = self.deep.weight.expand(len(hidden), -1, -1)
-        hidden = hidden + functional.silu(torch.baddbmm(self.deep.bias[:, None], deep, hidden))
+        hidden = hidden + functional.relu(torch.baddbmm(self.deep.bias[:, None], deep, hidden))
         head = self.head.weight + self.own_head[which] / 4
         out = torch.baddbmm(self.own_bias[which] + self.head.bias[:, None], head, hidden)
         atoms, weights, log_scales, slopes, follow, guided, offsets = out.split(
