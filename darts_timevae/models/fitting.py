@@ -37,6 +37,8 @@ def default_budget(panel: Panel, window: int, published: bool, batch_size: int |
     )
     # More data takes more steps to learn, and little data is memorised if given as many.
     steps = np.clip(300 * (panel.values.size / 600) ** 0.27, 200, 1200)
+    # With many components, each step teaches more and costs more.
+    steps = min(steps, 1200 * (16 / panel.values.shape[1]) ** 0.25)
     return Budget(int(round(steps, -1)), -(-count // batch_size), batch_size, 8e-3)
 
 
@@ -88,7 +90,7 @@ def fit_core(
         windows.floor = tensor(core.units.floor)
     if core.texture is not None:
         late = core.units.late
-        rows = int(np.clip(4480 // len(core.rules.free), 32, 384))
+        rows = int(np.clip(16 * (280 // len(core.rules.free)), 32, 384))
         noise = NoiseLoss(
             core, panel, np.where(late, plain, panel.values), [term * ~late for term in terms], rows
         )
