@@ -65,18 +65,12 @@ class Remainder:
         wanted = np.nansum(np.square(self.values), axis=0) / seen
         return paths * np.where(slow, np.sqrt(wanted / np.maximum(power, 1e-300)), 1)
 
-    def rotate(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Return the real paths, each moved round in time. All relations between lags survive."""
-        length = len(self.values)
-        rows = (rng.integers(length, size=(count, 1)) + np.arange(length)) % length
-        return np.nan_to_num(self.values)[rows]
-
-    def leads(self, most_lag: int) -> bool:
-        """Whether one component foretells another, which separate autoregressions would lose."""
+    def lead(self, most_lag: int) -> float:
+        """The strongest correlation by which one component foretells another, or 0 if chance."""
         length, width = self.innovations.shape
         most_lag = min(most_lag, length // 3)
         if width == 1 or most_lag < 1:
-            return False
+            return 0.0
         tail = self.innovations[-4096:, evenly(width, 32)]
         length, width = tail.shape
         deviation = tail.std(0)
@@ -86,7 +80,7 @@ class Remainder:
         cross = fft.irfft(spectrum[:, :, None] * spectrum[:, None].conj(), axis=0)[1 : most_lag + 1]
         strongest = np.abs(cross[:, ~np.eye(width, dtype=bool)]).max() / length
         chance = stats.norm.isf(0.002 / (most_lag * width * (width - 1))) / np.sqrt(length)
-        return bool(strongest > max(chance, 0.15))
+        return float(min(strongest, 1)) if strongest > max(chance, 0.15) else 0.0
 
 
 def _burg(values: np.ndarray, most_lags: int) -> np.ndarray:

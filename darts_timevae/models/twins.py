@@ -22,25 +22,35 @@ def make_twins(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Return (count, time, component) twins of `values`, in the original units."""
-    gains, rules = draw_variation(variation, count, rng), core.rules.obeyed_by(values)
-    size, shift, trend, seasonal, loudness, walk = (gain[:, None, None] for gain in gains)
+    rules, noisy = core.rules.obeyed_by(values), noise and not core.published
     # The residual and the drift of a season are mostly chance, so variation redraws them too.
     chance = 0.0 if core.published else min(variation, 1)
     level, kept = parts.trend.mean(0), (1 - chance) * parts.residual
-    seasonality = _steadied(core, parts, season, chance)
-    movement = trend * (parts.trend - level) + seasonal * seasonality + kept
-    if noise and not core.published:
-        scale = noise_scale(core, parts, parts.plain - parts.trend - seasonality - kept, season)
-        left = (parts.plain - parts.trend - seasonality - kept) / scale
-        remainder = Remainder.fit(left, core.most_lags)
-        if remainder.leads(core.window):
-            movement += loudness * scale * remainder.rotate(count, rng)
-        else:
-            steps = scale * _correlated(remainder.innovations, (count, len(left)), rng)
-            wander = (steps * np.nan_to_num(_deviation(left))).cumsum(1)
-            # A walk from the start of a long series would end far from anything seen.
-            wander -= uniform_filter1d(wander, min(4 * core.window, 2 * len(left)), axis=1)
-            movement += loudness * scale * remainder.draw(count, len(left), rng) + walk * wander
+    course, seasonality = parts.trend - level, _steadied(core, parts, season, chance)
+    scale = noise_scale(core, parts, parts.plain - parts.trend - seasonality - kept, season)
+    left = (parts.plain - parts.trend - seasonality - kept) / scale
+    remainder = Remainder.fit(left, core.most_lags)
+    lead = remainder.lead(core.window) if noisy else 0.0
+    # Where a driver explains the series, a forecaster needs that relation more than new levels,
+    # and it cannot tell a new level from the driver's doing.
+    variation *= (1 - max(lead**2, _driven_share(core, parts))) ** 2
+    gains = draw_variation(variation, count, rng)
+    size, shift, trend, seasonal, loudness, walk = (gain[:, None, None] for gain in gains)
+    if lead:
+        # Parts that are fitted rigidly take the same from a leader as from its follower.
+        line, profile = _rigid_parts(core, parts, season)
+        course += lead**2 * (line - course)
+        seasonality += lead**2 * (profile - seasonality)
+        rest = _spliced(parts.plain - level - course - seasonality, core.cycle, count, rng)
+        movement = trend * course + seasonal * seasonality + loudness * rest
+    else:
+        movement = trend * course + seasonal * seasonality + kept
+    if noisy and not lead:
+        steps = scale * _correlated(remainder.innovations, (count, len(left)), rng)
+        wander = (steps * np.nan_to_num(_deviation(left))).cumsum(1)
+        # A walk from the start of a long series would end far from anything seen.
+        wander -= uniform_filter1d(wander, min(4 * core.window, 2 * len(left)), axis=1)
+        movement += loudness * scale * remainder.draw(count, len(left), rng) + walk * wander
 
     deviation = _deviation(parts.plain)
     # Near a true zero, level and movement grow together. Elsewhere zero means nothing.
@@ -50,8 +60,38 @@ def make_twins(
     moved = np.where(anchored, level * size, level + shift * deviation)
     twins = core.effects.restore_to(moved + size * movement, parts.effects)
     if not core.published:
-        _keep_marginals(twins, values, size[:, 0] if noise else None, rng)
+        # Blocks of a clear leader hold real values already, and new ones would not be followed.
+        _keep_marginals(twins, values, size[:, 0] if noise and lead < 0.7 else None, rng)
     return rules.impose(twins, snap=noise)
+
+
+def _driven_share(core: Core, parts: Parts) -> float:
+    """The largest share of a component's unseasonal variance that future covariates cause."""
+    if not core.effects.weights.size:
+        return 0.0
+    driven = (core.effects.restore_to(parts.signal, parts.effects[-1:]) - parts.signal).var(0)
+    own = _deviation(parts.plain - parts.seasonality) ** 2
+    return float(np.max(driven / np.maximum(driven + own, 1e-300)))
+
+
+def _rigid_parts(core: Core, parts: Parts, season: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A straight line through the trend, and fixed seasonal profiles around it."""
+    time = np.arange(len(season))[:, None] - (len(season) - 1) / 2
+    line = time * (time.T @ parts.trend) / np.square(time).sum()
+    left, profiles = parts.plain - parts.trend.mean(0) - line, np.zeros_like(line)
+    for k, (count, _) in enumerate(core.fast):
+        profiles += group_mean(left - profiles, season[:, k], count)[0][season[:, k]]
+    return line, profiles
+
+
+def _spliced(values: np.ndarray, cycle: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Copies of `values`, each from two long blocks. Relations between lags survive but once."""
+    length, steps = len(values), np.arange(len(values))
+    cut = rng.integers(length // 4, 3 * length // 4 + 1, size=(count, 1))
+    first, second = rng.integers(length - cut + 1), rng.integers(cut + 1) - cut
+    unit = cycle if length >= 6 * cycle else 1  # Whole cycles keep each value in its season.
+    moves = np.where(steps < cut, first // unit, -(-second // unit)) * unit
+    return np.nan_to_num(values)[steps + moves]
 
 
 def _deviation(values: np.ndarray) -> np.ndarray:
@@ -85,7 +125,7 @@ def _keep_marginals(
     """Give constant, sparse and few-valued components their source's values, in the twin's order.
 
     A sum of parts, clipped and rounded, would get the share of zeros and the size of spikes wrong.
-    Without `size` the twins are denoised, and only constants are kept.
+    Without `size`, only constants are kept.
     """
     for j, column in enumerate(values.T):
         known = np.sort(column[~np.isnan(column)])

@@ -86,3 +86,23 @@ def test_the_automatic_ratio_falls_to_nothing_as_data_grows(dated):
         ratios = [auto_ratio([dated(np.zeros(length))] * count) for count, length in growing]
         assert ratios == sorted(set(ratios), reverse=True)
         assert ratios[-1] == 0
+
+
+@pytest.mark.parametrize("kind", ["lead", "promotion", "temperature"])
+def test_augmentation_does_not_cost_a_forecaster_its_covariate(dated, week, kind):
+    driver = (normal(280) > 1.2) * 1.0 if kind == "promotion" else 15 + normal(280)
+    base = 50 + week[T % 7] + 0.5 * normal(280, seed=1)
+    effect = {"lead": 2 * np.roll(driver, 2), "promotion": base * driver, "temperature": 2 * driver}
+    series = dated(base + effect[kind])
+    name = "past_covariates" if kind == "lead" else "future_covariates"
+    given = {name: dated(driver)}
+
+    def error(arguments):
+        lags = {f"lags_{name}": 3 if kind == "lead" else [0]}
+        model = LinearRegressionModel(lags=7, **lags).fit(**arguments)
+        return model.backtest(
+            series, **given, start=series.time_index[120], retrain=False, metric=mae
+        )
+
+    train = series[:120]
+    assert error(augment(train, **given)) < 1.08 * error({"series": train, **given})
