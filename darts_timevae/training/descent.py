@@ -1,6 +1,7 @@
 """The plan for a model that minimises one loss."""
 
 import math
+import threading
 from typing import Any
 
 import torch
@@ -44,10 +45,16 @@ class Descent(Plan):
             self.device.type == "cuda"
             and trainer.world_size == 1
             and trainer.precision == "32-true"
+            # Recording a graph fails if another thread uses the GPU meanwhile.
+            and threading.current_thread() is threading.main_thread()
         ):
             # A step is hundreds of tiny kernels, so launching them is all that a GPU would do.
             example = self.objective.draw(torch.Generator(self.device))
             torch.cuda.make_graphed_callables(self.objective, example)
+
+    def teardown(self, stage: str) -> None:
+        # The graph replaces `forward` on the instance, which could then not be pickled.
+        vars(self.objective).pop("forward", None)
 
     def training_step(self, batch: Any) -> Tensor:
         loss = self.objective(*self.objective.draw(self.generator))
