@@ -208,11 +208,10 @@ def _wiggle(
 
 
 def _per_run(panel: Panel, values: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """Keep one mean for each run of a season, since its steps are not independent evidence."""
-    begins = np.append(True, (np.diff(index) != 0) | (np.diff(panel.owner) != 0))
-    means, seen = group_mean(values, begins.cumsum() - 1, int(begins.sum()))
+    """Keep the mean of each run of a season in its first row, and NaN in the others."""
+    begins, means, _ = panel.run_means(values, index)
     result = np.full(values.shape, np.nan)
-    result[begins] = np.where(seen > 0, means, np.nan)
+    result[begins] = means
     return result
 
 

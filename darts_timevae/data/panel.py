@@ -113,6 +113,17 @@ class Panel:
             )
         return filled
 
+    def run_means(
+        self, values: np.ndarray, index: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Average each run of one season, whose steps are not independent evidence.
+
+        Returns which rows begin a run, and each run's mean (NaN if none) and observations.
+        """
+        begins = np.append(True, (np.diff(index) != 0) | (np.diff(self.owner) != 0))
+        means, seen = group_mean(values, begins.cumsum() - 1, int(begins.sum()))
+        return begins, np.where(seen > 0, means, np.nan), seen
+
     def season_means(
         self, values: np.ndarray, index: np.ndarray, count: int
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -106,17 +106,15 @@ def _is_seasonal(
     share: float,
 ) -> bool:
     """Test whether season means differ, within series or pooled over them."""
-    # One observation per run of a season, since steps within a run are not independent.
-    begins = np.append(True, (np.diff(index) != 0) | (np.diff(panel.owner) != 0))
-    means, seen = group_mean(wiggle, begins.cumsum() - 1, int(begins.sum()))
+    begins, means, seen = panel.run_means(wiggle, index)
     bounds = np.append(0, begins.cumsum())[panel.bounds]
-    runs = Panel(np.where(seen > 0, means, np.nan), index[begins], bounds)
+    runs = Panel(means, index[begins], bounds)
     profile, cycles = runs.season_means(runs.values, runs.stamps, count)
     noise = runs.values - np.where(cycles > 1, profile, 0)[runs.owner, runs.stamps]
     white = _whiten(runs, runs.values, noise)
     limit = 3 * np.sqrt(group_mean(white**2, runs.owner, len(runs))[0])[runs.owner]
     white = white.clip(-limit, limit)  # The F test fails on a few huge values.
-    weight = np.nansum(np.where(seen > 0, seen * means**2, 0), 0) / np.maximum(movement, 1e-12)
+    weight = np.nansum(seen * means**2, 0) / np.maximum(movement, 1e-12)
     pooled = Panel(white, runs.stamps, np.array([0, len(white)]))
     for groups in (runs, pooled):
         between, df_between, within, df_within = _variance_table(groups, white, count)

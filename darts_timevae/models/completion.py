@@ -33,13 +33,17 @@ def fill_gaps(
 ) -> np.ndarray:
     """Return (count, time, component) values: one best guess, or several draws."""
     scale, left, fresh = with_noise(core, parts, season, count, rng)
-    # Fitted values hug the points that they were fitted to, and miss unseen ones by more.
-    fresh *= (count > 1) * (1 + 2 * core.cycle / min(len(values), 2 * core.window)) ** 0.5
+    fresh *= (count > 1) * _unseen(core, len(values))
     plain = parts.signal + scale * (fresh + _bridge(left, left - fresh))
     filled = core.rules.obeyed_by(values).impose(
         core.effects.restore_to(plain, parts.effects), snap=count > 1
     )
     return np.where(np.isnan(values), filled, values)
+
+
+def _unseen(core: Core, length: int) -> float:
+    """How much larger errors are on unseen points than on those that the seasons were fitted to."""
+    return (1 + 2 * core.cycle / min(length, 2 * core.window)) ** 0.5
 
 
 def _bridge(noise: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -91,10 +95,8 @@ def continue_series(
     rate, errors = _SMOOTHING[best], np.take_along_axis(errors, best[None, None], axis=0)[0]
     level = path[-1] - (1 - rate) * errors[-1]
     errors = np.where(np.isnan(parts.plain[past]), np.nan, errors / parts.spread[past])
-    # The seasons were fitted to these very errors, so those to come will be larger.
-    inflation = (1 + 2 * core.cycle / min(length, 2 * core.window)) ** 0.5
     remainder = Remainder.fit(errors, core.most_lags)
-    remainder.innovations *= inflation
+    remainder.innovations *= _unseen(core, length)
     shocks = remainder.draw(count, horizon, rng, onward=True) * parts.spread[-1]
 
     doubt = rate * remainder.innovations.std(0) * parts.spread[-1] / np.sqrt(max(span, 1))

@@ -83,6 +83,11 @@ class Core:
         return max(map(period, self.fast), default=1)
 
     @property
+    def hop(self) -> int:
+        """The steps between the windows of a long series, in the prior as in sampling."""
+        return max(self.window // 2, 1)
+
+    @property
     def most_lags(self) -> int:
         """Noise is not regressed a whole cycle back, where fitting the season has left a mark."""
         return self.cycle - 1 if self.cycle > 2 else self.window

@@ -143,16 +143,16 @@ def _fit_prior(
     # Every label needs a window, or it could not be asked for.
     firsts = np.unique(labels[panel.owner[ends]], return_index=True)[1]
     picked = ends[np.union1d(picks, firsts)]
-    later = picked[evenly(len(picked), most // 4)] + max(core.window // 2, 1)
+    later = picked[evenly(len(picked), most // 4)] + core.hop
     later = later[np.isin(later, ends)]
-    later = later[panel.owner[later] == panel.owner[later - max(core.window // 2, 1)]]
+    later = later[panel.owner[later] == panel.owner[later - core.hop]]
 
     codes = encode(core, panel, plain, np.append(picked, later), rng)
     z, level, spread = codes.z, codes.level, codes.spread
     core.units.knee = np.array([_knee(*pair) for pair in zip(level.T, spread.T, strict=True)])
     states = np.hstack([z, np.arcsinh(level / core.units.knee), np.log(spread)])
     following = np.full((len(picked), states.shape[1]), np.nan)
-    following[np.searchsorted(picked, later - max(core.window // 2, 1))] = states[len(picked) :]
+    following[np.searchsorted(picked, later - core.hop)] = states[len(picked) :]
     series = panel.owner[picked]
     strata = np.column_stack([classes[labels], size_classes(panel)])
     calendar = core.calendar

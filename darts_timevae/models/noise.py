@@ -51,7 +51,7 @@ def add_noise(
     recent, known = means[:1].repeat(3, 1, 1), means.new_zeros(3, len(free), count).float()
     bias, energy = torch.zeros_like(known[:2])
     # A long series has no window to finish, so it stays as if in the middle of one.
-    horizon = core.window if length <= core.window else max(core.window // 2, 1)
+    horizon = core.window if length <= core.window else core.hop
     for t in range(length):
         here, size = levels[t], spreads[t]
         decoded = ((means[[t, max(t - 1, 0), max(t - 2, 0)]] - here) / size).float()

@@ -53,7 +53,7 @@ def calibrate(core: Core, schema: Schema, panel: Panel, rng: np.random.Generator
 def _sample_some(
     core: Core, order: Order, some: slice, noise: bool, variation: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    length, window, hop = order.length, core.window, max(core.window // 2, 1)
+    length, window, hop = order.length, core.window, core.hop
     # Windows overhang both ends of a long series, so that every step is covered alike.
     starts = np.arange(hop - window, length, hop) if length > window else np.zeros(1, np.int64)
     z, level, spread, labels = _draw_states(core, order, some, len(starts), rng)
