@@ -1,14 +1,14 @@
 """A checked request for new series: how many, on which dates, and under which conditions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from darts import TimeSeries
 
 from darts_timevae.data.checks import SeriesLike, as_panel, require_integer
 from darts_timevae.data.panel import Panel
+from darts_timevae.data.patterns import patterned
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.statics import StaticRequest, as_request
 
@@ -31,13 +31,18 @@ class Order:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def conditions(self, series: slice) -> Panel:
-        """The stamps and future covariates of some of the series, as a panel without values."""
-        rows = self.offsets[series, None] + np.arange(self.length)
+    def part(self, series: slice) -> "Order":
+        future = (
+            self.future if self.future is None or len(self.future) == 1 else self.future[series]
+        )
+        return replace(self, offsets=self.offsets[series], future=future)
+
+    def conditions(self) -> Panel:
+        """The stamps and future covariates of the series, as a panel without values."""
+        rows = self.offsets[:, None] + np.arange(self.length)
         future = self.future
         if future is not None:
-            future = np.broadcast_to(future, (len(self), *future.shape[1:]))[series]
-            future = future.reshape(rows.size, -1)
+            future = np.broadcast_to(future, (*rows.shape, future.shape[2])).reshape(rows.size, -1)
         bounds = np.arange(len(rows) + 1) * self.length
         stamps = self.schema.calendar.stamps(self.start, rows.ravel())
         return Panel(np.empty((rows.size, 0)), stamps, bounds, future)
@@ -54,21 +59,25 @@ class Order:
 
     def deliver(self, values: np.ndarray, labels: np.ndarray) -> list[TimeSeries]:
         """Dress (series, time, component) values as series marked synthetic."""
-        components = pd.Index(self.schema.components)
         offsets, which = np.unique(self.offsets, return_inverse=True)
         indexes = self.schema.calendar.indexes(self.start, offsets, self.length)
-        tables = {k: self.schema.statics.table(k, self.request) for k in np.unique(labels).tolist()}
-        return [
-            TimeSeries(
-                indexes[k],
-                one,
-                components=components,
-                static_covariates=None if (table := tables[label]) is None else table.copy(),
+        patterns = {
+            label: TimeSeries(
+                indexes[0],
+                values[0],
+                components=self.schema.components,
+                static_covariates=self.schema.statics.table(label, self.request),
                 hierarchy=self.schema.hierarchy,
                 metadata={"synthetic": True},
                 copy=False,
             )
-            for one, k, label in zip(values, which.tolist(), labels.tolist(), strict=True)
+            for label in np.unique(labels).tolist()
+        }
+        return [
+            patterned(patterns[label], indexes[k], one)
+            for one, k, label in zip(
+                values[..., None], which.tolist(), labels.tolist(), strict=True
+            )
         ]
 
 

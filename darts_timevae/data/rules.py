@@ -143,21 +143,24 @@ class Rules:
         return np.flatnonzero(~self.derived & ~self.frozen)
 
     def impose(self, values: np.ndarray, snap: bool = True) -> np.ndarray:
-        """Make (..., time, component) `values` obey, in place. Grids apply only with `snap`."""
+        """Return (..., time, component) `values` that obey. Grids apply only with `snap`."""
+        # Every rule reads whole components, so each is laid out in one piece.
+        columns = np.moveaxis(values, -1, 0).copy()
         if self.frozen.any():
-            values[..., self.frozen] = values[..., self.frozen].mean(axis=-2, keepdims=True)
-        np.clip(values, self.lower, self.upper, out=values)
+            columns[self.frozen] = columns[self.frozen].mean(axis=-1, keepdims=True)
+        flat, upper = columns.reshape(len(columns), -1), self.upper[:, None]
+        np.clip(flat, self.lower[:, None], upper, out=flat)
         for small, large in self.orderings:
-            values[..., large] = np.maximum(values[..., large], values[..., small])
-        if len(self.orderings):
-            np.minimum(values, self.upper, out=values)
+            np.maximum(flat[large], flat[small], out=flat[large])
+        if np.isfinite(upper[self.orderings[:, 1]]).any():
+            np.minimum(flat, upper, out=flat)
             for small, large in self.orderings[::-1]:
-                values[..., small] = np.minimum(values[..., large], values[..., small])
+                np.minimum(flat[large], flat[small], out=flat[small])
         for j in np.flatnonzero(self.step * snap).tolist():
-            values[..., j] = self._snap(values[..., j], j)
+            flat[j] = self._snap(flat[j], j)
         if self.derived.any():
-            self._derive(values, snap)
-        return values
+            self._derive(flat.T, snap)
+        return np.moveaxis(columns, 0, -1)
 
     def _snap(self, column: np.ndarray, j: int) -> np.ndarray:
         """Round to the very floats that the real values have."""
@@ -176,8 +179,10 @@ class Rules:
         for _ in range(50):
             result = values @ weights + constant
             excess = result - result.clip(lower, upper)
-            broken = (np.abs(excess) > 1e-12 * np.abs(values).max(-1, keepdims=True)).any(-1)
-            if not broken.any():
+            broken = np.flatnonzero(excess.any(1))
+            size = np.abs(values[broken]).max(1, keepdims=True)
+            broken = broken[(np.abs(excess[broken]) > 1e-12 * size).any(1)]
+            if not len(broken):
                 break
             move = excess[broken] / np.square(weights).sum(0) @ weights.T
             if snap:

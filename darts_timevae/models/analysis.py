@@ -27,7 +27,6 @@ class _Inferred(NamedTuple):
     source: TimeSeries
     values: np.ndarray
     parts: Parts
-    season: np.ndarray
 
 
 class Analysis(GenerativeModel, FilteringModel):
@@ -65,14 +64,11 @@ class Analysis(GenerativeModel, FilteringModel):
         pasts = None if past_covariates is None else as_panel(past_covariates, "past_covariates")
         targets, covariates = [], []
         wanted = np.flatnonzero(counts)
-        for i, source, values, parts, season in self._infer(
-            sources, pasts, future_covariates, wanted
-        ):
-            made = make_twins(self._core, values, parts, season, counts[i], noise, variation, rng)
-            targets += [schema.like(source, one, {"synthetic": True, "source": i}) for one in made]
+        for i, source, values, parts in self._infer(sources, pasts, future_covariates, wanted):
+            made = make_twins(self._core, values, parts, counts[i], noise, variation, rng)
+            targets += schema.twins_like(source, made, i)
             if pasts:
-                index = source.time_index
-                covariates += [schema.past_like(pasts[i % len(pasts)], one, index) for one in made]
+                covariates += schema.pasts_like(pasts[i % len(pasts)], made, source.time_index)
         return targets, covariates if pasts else None
 
     @plain_torch()
@@ -112,7 +108,7 @@ class Analysis(GenerativeModel, FilteringModel):
         for one in self._infer(series, past_covariates, future_covariates):
             plain = one.parts.signal[None]
             if count > 1:
-                scale, _, fresh = with_noise(self._core, one.parts, one.season, count, rng)
+                scale, _, fresh = with_noise(self._core, one.parts, count, rng)
                 plain = plain + scale * fresh
             values = self._core.effects.restore_to(plain, one.parts.effects)
             values = self._core.rules.obeyed_by(one.values).impose(values, snap=False)
@@ -137,7 +133,7 @@ class Analysis(GenerativeModel, FilteringModel):
         count, rng = self._samples(series, num_samples), self._stream(random_state)
         results = []
         for one in self._infer(series, past_covariates, future_covariates):
-            values = fill_gaps(self._core, one.values, one.parts, one.season, count, rng)
+            values = fill_gaps(self._core, one.values, one.parts, count, rng)
             results.append(self.schema.like(one.source, np.moveaxis(values, 0, 2)))
         return _as_given(series, results)
 
@@ -253,10 +249,10 @@ class Analysis(GenerativeModel, FilteringModel):
             np.split(wanted, np.flatnonzero(np.diff(group)) + 1) if len(wanted) else []
         ):
             panel = whole.select(positions)
-            parts, season = infer(self._core, panel), self._core.season_index(panel.stamps)
+            parts = infer(self._core, panel)
             for k, i in enumerate(positions.tolist()):
                 rows = panel.rows(k)
-                yield _Inferred(i, sources[i], panel.values[rows], parts.of(rows), season[rows])
+                yield _Inferred(i, sources[i], panel.values[rows], parts.of(rows))
 
     def _decomposition(self, one: _Inferred) -> Decomposition:
         core, parts, signal = self._core, one.parts, one.parts.signal

@@ -58,7 +58,10 @@ def _clearly_off(windows: np.ndarray, atom: float, made: np.ndarray, real: np.nd
     """Whether the sorted values `made` miss the `real` quantiles by more than sampling would."""
     gap = np.abs(np.searchsorted(made, real) / len(made) - _LEVELS)
     # Values of one window are not independent, so the error is that of a mean over windows.
-    drawn = (windows != atom)[..., None]
-    excess = (drawn * ((windows[..., None] < real) - _LEVELS)).sum(1)
+    slots = len(real) + 1
+    cells = np.searchsorted(real, windows, "right") + slots * np.arange(len(windows))[:, None]
+    below = np.bincount(cells[windows != atom], minlength=slots * len(windows))
+    below = below.reshape(-1, slots).cumsum(1)
+    excess = below[:, :-1] - below[:, -1:] * _LEVELS
     error = excess.std(0) * np.sqrt(len(windows)) / len(made)
     return bool(np.any(gap > np.maximum(3.5 * error, 0.005)))

@@ -14,11 +14,11 @@ _HISTORY = 1000
 
 
 def with_noise(
-    core: Core, parts: Parts, season: np.ndarray, count: int, rng: np.random.Generator
+    core: Core, parts: Parts, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the noise scale, the noise in units of it, and `count` fresh draws of that."""
     left = parts.plain - parts.signal
-    scale = noise_scale(core, parts, left, season)
+    scale = noise_scale(core, parts, left)
     remainder = Remainder.fit(left / scale, core.most_lags)
     return scale, remainder.values, remainder.draw(count, len(left), rng)
 
@@ -27,12 +27,11 @@ def fill_gaps(
     core: Core,
     values: np.ndarray,
     parts: Parts,
-    season: np.ndarray,
     count: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Return (count, time, component) values: one best guess, or several draws."""
-    scale, left, fresh = with_noise(core, parts, season, count, rng)
+    scale, left, fresh = with_noise(core, parts, count, rng)
     fresh *= (count > 1) * _unseen(core, len(values))
     plain = parts.signal + scale * (fresh + _bridge(left, left - fresh))
     filled = core.rules.obeyed_by(values).impose(

@@ -54,12 +54,11 @@ class Core:
     texture: Texture | None = field(init=False)
 
     def __post_init__(self) -> None:
-        width = len(self.units.center)
         self.vae = VAE(
             length=self.window,
-            width=width,
+            width=self.width,
             latent=self.latent,
-            channels=_PUBLISHED_CHANNELS if self.published else _channels(self.window, width),
+            channels=_PUBLISHED_CHANNELS if self.published else _channels(self.window, self.width),
             trend_degree=self.trend_degree,
             seasons=self.fast,
             residual=self.residual,
@@ -67,6 +66,14 @@ class Core:
         )
         noisy = len(self.rules.free) and not self.published
         self.texture = Texture(len(self.rules.free), [m for m, _ in self.phased]) if noisy else None
+
+    @property
+    def width(self) -> int:
+        return len(self.units.center)
+
+    @property
+    def device(self) -> torch.device:
+        return self.vae.posterior.weight.device
 
     @cached_property
     def fast(self) -> list[Season]:
@@ -91,6 +98,11 @@ class Core:
     def most_lags(self) -> int:
         """Noise is not regressed a whole cycle back, where fitting the season has left a mark."""
         return self.cycle - 1 if self.cycle > 2 else self.window
+
+    @property
+    def edges(self) -> np.ndarray:
+        """The value that each component rests on: its atom, or else its least training value."""
+        return np.where(np.isnan(self.rules.atom), self.units.low, self.rules.atom)
 
     def placed(self, values: int) -> "Core":
         """Return the core with its networks on a GPU, if there is one and the job repays it."""
@@ -118,7 +130,7 @@ class Core:
         """The (series, component) center and scale that bring a panel within float32's reach."""
         if not self.published:
             return panel.center, panel.scale
-        shape = (len(panel), len(self.units.center))
+        shape = (len(panel), self.width)
         return np.broadcast_to(self.units.center, shape), np.broadcast_to(self.units.scale, shape)
 
     def windows(self, panel: Panel, values: np.ndarray) -> Windows:

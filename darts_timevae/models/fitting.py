@@ -1,4 +1,4 @@
-"""Fitting a TimeVAE: the statistics of the data, then the networks, then the prior."""
+"""Fitting a TimeVAE: the statistics of the data, the networks, the prior, the calibration."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,10 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from darts_timevae.data.orders import place_order
 from darts_timevae.data.panel import Panel, evenly
+from darts_timevae.data.schema import Schema
+from darts_timevae.models.calibration import Calibration
 from darts_timevae.models.core import Core, Units, tensor
 from darts_timevae.models.latent import encode
 from darts_timevae.models.objective import Elbo, NoiseLoss
+from darts_timevae.models.sampling import sample
 from darts_timevae.nn.layers import initialise
 from darts_timevae.nn.prior import Prior
 from darts_timevae.nn.windows import Windows
@@ -69,15 +73,16 @@ def window_ends(panel: Panel, values: np.ndarray, window: int) -> np.ndarray:
 
 def fit_core(
     core: Core,
+    schema: Schema,
     panel: Panel,
     labels: np.ndarray,
-    classes: np.ndarray,
     budget: Budget,
     weight: float,
     rng: np.random.Generator,
     train: Callable[[Descent], list[float]],
+    twins_only: bool,
 ) -> list[float]:
-    """Fit the networks and the prior in place, and return the training losses."""
+    """Fit the networks, the prior and the calibration in place, and return the training losses."""
     terms = core.own_effects(panel)
     plain = core.effects.remove(panel.values, terms)
     windows, ends = core.windows(panel, plain), window_ends(panel, plain, core.window)
@@ -88,11 +93,10 @@ def fit_core(
         core.units.floor, typical = _spreads(core, windows, ends)
         core.units.late = _late(core, (panel.values - plain) / panel.scale[panel.owner] / typical)
         windows.floor = tensor(core.units.floor)
-    if core.texture is not None:
+    if core.texture is not None and not twins_only:
         late = core.units.late
-        rows = int(np.clip(16 * (280 // len(core.rules.free)), 32, 384))
         noise = NoiseLoss(
-            core, panel, np.where(late, plain, panel.values), [term * ~late for term in terms], rows
+            core, panel, np.where(late, plain, panel.values), [term * ~late for term in terms]
         )
     objective = Elbo(core, windows, ends, noise, budget.batch_size, weight)
     plan = Descent(
@@ -104,9 +108,28 @@ def fit_core(
     )
     losses = train(plan)
     objective.cpu().float()
-    if not core.published:
-        core.prior = _fit_prior(core, panel, plain, ends, labels, classes, rng)
+    if not (core.published or twins_only):
+        sizes = _size_classes(panel)
+        strata = np.column_stack([schema.statics.classes()[labels], sizes])
+        core.prior = _fit_prior(core, panel, plain, ends, labels, strata, rng)
+        # One map cannot serve groups of far apart sizes, as it would carry values across the
+        # gap, nor values that a plan of covariates or a stated profile decides.
+        if not (core.texture is None or sizes.any() or schema.future or core.effects.given):
+            core.calibration = _calibrate(core, schema, panel, rng)
     return losses
+
+
+def _calibrate(
+    core: Core, schema: Schema, panel: Panel, rng: np.random.Generator
+) -> Calibration | None:
+    count = min(1_500_000 // (core.window * core.width), 4000)
+    # Short series show too little of a window, and long windows cost too much.
+    if count < 500 or core.window > min(np.median(panel.lengths), 200):
+        return None
+    order = place_order(schema, count, core.window, None, None, None, None, rng)
+    made = sample(core, order, True, 0.0, rng)[0]
+    real = panel.values[evenly(len(panel.values), 50_000)]
+    return Calibration.fit(real, made, core.rules, core.units.late, rng)
 
 
 def _late(core: Core, effect: np.ndarray) -> np.ndarray:
@@ -121,7 +144,7 @@ def _late(core: Core, effect: np.ndarray) -> np.ndarray:
 
 def _spreads(core: Core, windows: Windows, ends: np.ndarray) -> np.ndarray:
     """A spread for constant windows, just under that of the calmest others, and the median."""
-    count = np.clip(2_000_000 // (core.window * len(core.units.floor)), 16, 4000)
+    count = np.clip(2_000_000 // (core.window * core.width), 16, 4000)
     spread = windows(torch.from_numpy(ends[evenly(len(ends), count)])).spread[:, 0].numpy()
     moving = [column[column > 2e-5] for column in spread.T]
     pairs = [np.quantile(one, [0.005, 0.5]) / [2, 1] if len(one) else [1e-2, 1] for one in moving]
@@ -134,11 +157,10 @@ def _fit_prior(
     plain: np.ndarray,
     ends: np.ndarray,
     labels: np.ndarray,
-    classes: np.ndarray,
+    strata: np.ndarray,
     rng: np.random.Generator,
 ) -> Prior:
-    width = panel.values.shape[1]
-    most = int(np.clip(20_000_000 // (core.window * width), 500, _PRIOR_WINDOWS))
+    most = int(np.clip(20_000_000 // (core.window * core.width), 500, _PRIOR_WINDOWS))
     picks = np.sort(rng.choice(len(ends), min(len(ends), most), replace=False))
     # Every label needs a window, or it could not be asked for.
     firsts = np.unique(labels[panel.owner[ends]], return_index=True)[1]
@@ -154,7 +176,6 @@ def _fit_prior(
     following = np.full((len(picked), states.shape[1]), np.nan)
     following[np.searchsorted(picked, later - core.hop)] = states[len(picked) :]
     series = panel.owner[picked]
-    strata = np.column_stack([classes[labels], size_classes(panel)])
     calendar = core.calendar
     stamps = panel.stamps[np.maximum(picked - core.window + 1, panel.bounds[series])]
     # Effects of slow seasons are put back by date, so a part must know the dates that suit it.
@@ -183,7 +204,7 @@ def _knee(level: np.ndarray, spread: np.ndarray) -> float:
     return float(knees[np.argmin(np.log(deviation) + np.log(np.hypot(level, knees)).mean(1)), 0])
 
 
-def size_classes(panel: Panel) -> np.ndarray:
+def _size_classes(panel: Panel) -> np.ndarray:
     """Split series at wide gaps in size or level, where a single Gaussian would fill the gap."""
     classes = np.zeros(len(panel), np.int64)
     for column in evenly(panel.values.shape[1], 4):

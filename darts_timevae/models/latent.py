@@ -63,7 +63,7 @@ def encode(
     rng: np.random.Generator | None = None,
 ) -> Codes:
     """Encode windows of `values`: to the posterior mean, or with `rng` to a draw from it."""
-    device = core.vae.basis.device
+    device = core.device
     windows, found = core.windows(panel, values).to(device), []
     for chunk in chunks(len(ends), core.window * max(values.shape[1], 8), device):
         window = windows(torch.from_numpy(ends[chunk]).to(device))
@@ -90,7 +90,7 @@ def decode(core: Core, panel: Panel, codes: Codes) -> list[np.ndarray]:
     Returns (row, component) arrays: the trend with the level, each fast season, the residual,
     the spread, and the scale of the noise.
     """
-    device, width = core.vae.basis.device, panel.values.shape[1]
+    device, width = core.device, panel.values.shape[1]
     center, scale = core.scaling(panel)
     owner, season = panel.owner[codes.ends], core.season_index(panel.stamps)
     levels = tensor((codes.level - center[owner]) / scale[owner])[:, None]

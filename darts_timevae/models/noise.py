@@ -1,15 +1,24 @@
-"""Drawing values from the noise model, step by step, around a decoded mean."""
+"""Running the noise model along whole series, around their decoded mean.
+
+A step costs nearly the same for one row as for a thousand. So a few long series are cut into
+stretches, and all are drawn at once, each as if it began a series. Every later stretch is then
+drawn again, with the same random numbers, from where the one before it ended. Noise soon forgets
+how it began, so the new path runs into the old one, and the rest of that is kept.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from darts_timevae.models.core import Core
-from darts_timevae.models.objective import edges
-from darts_timevae.nn.texture import ATOM, DRAW, GLIDE, REPEAT, History, Mixture
+from darts_timevae.models.stepping import Given, Stepper, Trail
+
+ROWS_AT_ONCE = 4096
+_NEAR = 0.1  # Paths meet where changing over alters no step by more than this share...
+_NEAR_FOR = 3  # ...so many times in a row.
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def add_noise(
     core: Core,
     mean: np.ndarray,
@@ -21,110 +30,85 @@ def add_noise(
 ) -> None:
     """Replace the (series, time, component) `mean` by noisy values, in place.
 
-    `level` and `spread` broadcast against it. All are in the original units, and stay float64 so
-    that a repeat is exact. If `limited`, values keep close to the training range.
+    `level` and `spread` broadcast against it, and all are in the original units. If `limited`,
+    values keep close to the training range.
     """
-    texture, rules, units, free = core.texture, core.rules, core.units, core.rules.free
-    if texture is None:
+    if core.texture is None:
         return
-    device = texture.allowed.device
     count, length, _ = mean.shape
+    free, device = core.rules.free, core.device
+    stretch = _stretch(count, length, core.window)
+    lanes = -(-length // stretch)
+
+    def fold(values: np.ndarray, items: np.ndarray) -> Tensor:
+        """Lay (series, time, item) out as (step, item, row), with a row for each stretch."""
+        if lanes > 1:
+            values = np.pad(values, ((0, 0), (0, -length % stretch), (0, 0)), "edge")
+            values = values.reshape(count * lanes, stretch, values.shape[2])
+        return torch.from_numpy(values.transpose(1, 2, 0).take(items, axis=1)).to(device)
+
+    means, levels, spreads = (fold(values, free) for values in (mean, level, spread))
+    seasons = fold(season, np.arange(season.shape[2]))
     generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
-
-    def by_step(values: np.ndarray) -> Tensor:
-        moved = torch.from_numpy(values).to(device)[..., free].permute(1, 2, 0).contiguous()
-        return moved.expand(length, -1, -1)
-
-    def constant(values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values[free, None]).to(device)
-
-    means, levels, spreads = by_step(mean), by_step(level), by_step(spread)
-    seasons = torch.from_numpy(season).to(device)
-    atom, edge = constant(rules.atom), constant(edges(core))
-    center, scale = constant(units.center), constant(units.scale)
-    lower, upper = (
-        rules.range.clip(rules.lower, rules.upper) if limited else (rules.lower, rules.upper)
+    uniform, normal = torch.empty(2, *means.shape, device=device)
+    for t in range(stretch):
+        uniform[t].uniform_(generator=generator)
+        normal[t].normal_(generator=generator)
+    given = Given(
+        means, levels.expand_as(means), spreads.expand_as(means), seasons, uniform, normal
     )
-    limits = np.column_stack([lower, upper, rules.step, rules.origin, rules.atom])[free].tolist()
+    stepper, path = Stepper(core, length, limited), means.clone() if lanes > 1 else means
+    trail = Trail.blank(means[0])
+    for t in range(stretch):
+        trail = stepper.advance(trail, Given(*(each[t] for each in given)), t)
+        path[t] = trail.values[0]
+    if lanes > 1:
+        _connect(stepper, given, path, trail, lanes)
+    values = path.cpu().numpy().reshape(stretch, len(free), count, lanes).transpose(3, 0, 1, 2)
+    mean.transpose(1, 2, 0)[:, free] = values.reshape(-1, len(free), count)[:length]
 
-    result = torch.empty_like(means)
-    recent, known = means[:1].repeat(3, 1, 1), means.new_zeros(3, len(free), count).float()
-    bias, energy = torch.zeros_like(known[:2])
-    # A long series has no window to finish, so it stays as if in the middle of one.
-    horizon = core.window if length <= core.window else core.hop
-    for t in range(length):
-        here, size = levels[t], spreads[t]
-        decoded = ((means[[t, max(t - 1, 0), max(t - 2, 0)]] - here) / size).float()
-        past = History(
-            values=((recent - here) / size).float().clamp(-50, 50),
-            known=known,
-            repeated=(recent[:2] == recent[1:]) * known[1:],
-            at_atom=(recent[0] == atom) * known[0],
-            means=decoded,
-            bias=bias,
-            energy=energy,
-            position=known.new_full((count,), min(t, horizon) / core.window),
-            season=seasons[:, t],
-            level=((here - center) / scale).float(),
-            log_spread=(size / scale).log().float(),
-            edge=((edge - here) / size).float().clamp(-1e6, 1e6),
+
+def _stretch(count: int, length: int, window: int) -> int:
+    """The steps in a stretch. Drawing twice pays only if there are several."""
+    stretch = max(3 * window, 64, -(-count * length // (ROWS_AT_ONCE // 4)))
+    return stretch if length >= 4 * stretch else length
+
+
+def _connect(stepper: Stepper, given: Given, path: Tensor, ends: Trail, lanes: int) -> None:
+    """Redraw stretches of `path` until each continues the one before it."""
+    later = torch.arange(path.shape[2], device=path.device) % lanes > 0
+    stale, forgets = later.clone(), True
+    while stale.any():
+        # The noise of many tied components may never forget. Then only drawing in order helps.
+        first = stale.view(-1, lanes).cumsum(1).flatten() == 1
+        rows = (stale if forgets else stale & first).nonzero()[:, 0]
+        some = path[..., rows]
+        trail, met = _redraw(
+            stepper,
+            Given(*(each[..., rows] for each in given)),
+            some,
+            Trail(*(each[..., rows - 1] for each in ends)),
         )
-        step = texture.prepare(past)
-        uniform = torch.rand(len(free), count, generator=generator, device=device)
-        normal = torch.randn(len(free), count, generator=generator, device=device)
-        heard, told = torch.zeros_like(step.hidden[0]), known.new_zeros(3, len(free), count)
-        drawn = torch.empty_like(bias)
-        for j in range(len(free)):
-            one = slice(j, j + 1)
-            mixture = texture.predict(step, decoded[0], heard, told[:, :j], one)
-            choice, draw = _draw(mixture, uniform[j], normal[j])
-            last = recent[:2, j] if t else None
-            value = _settle(here[j] + size[j] * draw.clamp(-50, 50), choice, last, *limits[j])
-            result[t, j], drawn[j] = value, (value - here[j]) / size[j]
-            if j + 1 < len(free):
-                signals = texture.signals(past, step, drawn[one], choice[None], one)
-                heard.addmm_(texture.announce[j], signals[0])
-                told[:, j] = signals[0, :3]
-        drawn, share = drawn.clamp(-50, 50), 1 / min(t + 1, horizon)
-        bias, energy = bias.lerp(drawn - decoded[0], share), energy.lerp(drawn.square(), share)
-        recent = torch.cat([result[t : t + 1], recent[:2]])
-        if t < 3:
-            known = torch.cat([torch.ones_like(known[:1]), known[:2]])
-    mean[..., free] = result.permute(2, 0, 1).cpu().numpy()
+        path[..., rows], stale[rows] = some, False
+        for end, new in zip(ends, trail, strict=True):
+            end[..., rows[~met]] = new[..., ~met]
+        moved = torch.zeros_like(stale).index_fill_(0, rows[~met], True)
+        stale |= moved.roll(1) & later
+        forgets &= bool(met.float().mean() > 0.1)
 
 
-def _draw(mixture: Mixture, uniform: Tensor, normal: Tensor) -> tuple[Tensor, Tensor]:
-    """Make a choice for each row of one component, and draw from its part."""
-    choice = (mixture.logits[0].softmax(0)[:-1].cumsum(0) <= uniform).sum(0)
-    part = (choice - DRAW).clamp_min(0)[None]
-    scale = mixture.log_scales[0].gather(0, part).exp()
-    return choice, (mixture.means[0].gather(0, part) + scale * normal)[0]
-
-
-def _settle(
-    value: Tensor,
-    choice: Tensor,
-    last: Tensor | None,
-    lower: float,
-    upper: float,
-    step: float,
-    origin: float,
-    atom: float,
-) -> Tensor:
-    """Turn a draw into a value that the component can take."""
-    # Reflection keeps draws from piling up on a bound, which would pass for atoms.
-    if lower > -np.inf:
-        value = torch.where(value < lower, 2 * lower - value, value)
-    value = torch.where(value > upper, 2 * upper - value, value).clamp(lower, upper)
-    if step:
-        exact, value = value, origin + step * ((value - origin) / step).round()
-        # Repeats and atoms are choices of their own, so rounding must not add to them.
-        if last is not None:
-            away = torch.where(exact > last[0], step, -step)
-            value = torch.where((value - last[0]).abs() < step / 2, value + away, value)
-        inward = step * (atom == lower), step * (atom == upper)
-        value = value.clamp(min(lower + inward[0], upper), max(upper - inward[1], lower))
-    if last is not None:
-        value = torch.where(choice == GLIDE, (2 * last[0] - last[1]).clamp(lower, upper), value)
-        value = torch.where(choice == REPEAT, last[0], value)
-    return value if np.isnan(atom) else torch.where(choice == ATOM, atom, value)
+def _redraw(stepper: Stepper, given: Given, path: Tensor, trail: Trail) -> tuple[Trail, Tensor]:
+    """Overwrite each row of `path` from `trail` on, until they meet. Also return where they did."""
+    reach = _NEAR * path.diff(dim=0, append=path[-1:]).abs()
+    near = torch.zeros(path.shape[2], dtype=torch.int64, device=path.device)
+    met = near.bool()
+    for t, old in enumerate(path):
+        trail = stepper.advance(trail, Given(*(each[t] for each in given)), len(path) + t)
+        near = (near + 1) * ((trail.values[0] - old).abs() <= reach[t]).all(0)
+        old.copy_(old.where(met, trail.values[0]))
+        # Until its horizon, the old path was still drawn as the beginning of a series.
+        if t >= stepper.horizon:
+            met |= near >= _NEAR_FOR
+            if met.all():
+                break
+    return trail, met

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.models.core import Core, tensor
+from darts_timevae.nn.layers import has_bfloat16
 from darts_timevae.nn.texture import ATOM, DRAW, GLIDE, REPEAT, History
 from darts_timevae.nn.vae import published_loss, reconstruction_loss
 from darts_timevae.nn.windows import Window, Windows, take
@@ -27,6 +28,12 @@ class Elbo(Objective):
         super().__init__()
         self.vae, self.windows, self.noise = core.vae, windows, noise
         self.batch_size, self.weight, self.latent = batch_size, weight, core.latent
+        # The noise model learns from a few steps of the first windows, however large the batch.
+        self.noisy = 0 if core.texture is None else len(core.rules.free)
+        self.rows = int(np.clip(16 * (280 // max(self.noisy, 1)), 32, 384))
+        self.heard = min(batch_size, max(self.rows // 4, 32))
+        # In small steps, converting costs more than bfloat16 saves.
+        self.rough = batch_size * core.window >= 5000 and not core.published and has_bfloat16()
         self.register_buffer("ends", torch.from_numpy(ends), persistent=False)
 
     def networks(self) -> list[nn.Module]:
@@ -36,24 +43,33 @@ class Elbo(Objective):
         device, batch = self.ends.device, self.batch_size
         picks = torch.randint(len(self.ends), (batch,), generator=generator, device=device)
         noise = torch.randn(batch, self.latent, generator=generator, device=device)
-        extra = () if self.noise is None else self.noise.draw(batch, generator)
-        return self.ends[picks], noise, *extra
+        if not self.noisy:
+            return self.ends[picks], noise
+        # These are drawn even without `self.noise`, so that the VAE learns the same either way.
+        cells = self.heard * self.vae.length
+        steps = torch.randint(cells, (self.rows,), generator=generator, device=device)
+        jitter = torch.rand(self.noisy, self.rows, generator=generator, device=device)
+        return self.ends[picks], noise, steps, jitter
 
     def forward(self, ends: Tensor, noise: Tensor, *extra: Tensor) -> Tensor:
         window = self.windows(ends)
         seasons = self.vae.season_maps(window.season)
-        posterior = self.vae.encode(window.values, window.observed, seasons)
-        decoded = self.vae.decode(posterior.draw(noise), seasons)
-        misfit = published_loss if self.vae.published else reconstruction_loss
-        loss = (
-            self.weight * misfit(window.values, window.observed, decoded) + posterior.kl()
-        ).mean()
+        rough = self.rough and ends.is_cpu and window.values.dtype == torch.float32
+        posterior = self.vae.encode(window.values, window.observed, seasons, rough)
+        decoded = self.vae.decode(posterior.draw(noise), seasons, rough)
+        mean, kl = decoded.total(), posterior.kl() / self.batch_size
         if self.vae.published:
-            return loss
-        loss = loss / window.values[0].numel()
+            error = (window.values - mean) * window.observed
+            return self.weight / self.batch_size * published_loss(error) + kl
+        misfit = reconstruction_loss(mean, decoded.log_scale, window.values, window.observed)
+        loss = (self.weight / self.batch_size * misfit + kl) / mean[0].numel()
         if self.noise is None:
             return loss
-        return loss + self.noise(window, self.windows.owner(ends), decoded.total().detach(), *extra)
+        first = slice(self.heard)
+        some = Window(*(each[first] for each in window))
+        return loss + self.noise(
+            some, self.windows.owner(ends[first]), mean.detach()[first], *extra
+        )
 
 
 class NoiseLoss(nn.Module):
@@ -68,11 +84,11 @@ class NoiseLoss(nn.Module):
     steps: Tensor
 
     def __init__(
-        self, core: Core, panel: Panel, values: np.ndarray, terms: list[np.ndarray], rows: int
+        self, core: Core, panel: Panel, values: np.ndarray, terms: list[np.ndarray]
     ) -> None:
         super().__init__()
         assert core.texture is not None
-        self.texture, self.rows = core.texture, rows
+        self.texture = core.texture
         rules, units, free = core.rules, core.units, core.rules.free
         center, scale = panel.center, panel.scale
         change = values - panel.lagged(values, 1)
@@ -93,7 +109,7 @@ class NoiseLoss(nn.Module):
         sizes = [
             (center - units.center) / units.scale,
             scale / units.scale,
-            (edges(core) - center) / scale,
+            (core.edges - center) / scale,
             rules.step / scale,
         ]
         buffers = {
@@ -107,11 +123,6 @@ class NoiseLoss(nn.Module):
         }
         for name, buffer in buffers.items():
             self.register_buffer(name, buffer, persistent=False)
-
-    def draw(self, batch: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        device, cells = self.raw.device, batch * len(self.steps)
-        picks = torch.randint(cells, (self.rows,), generator=generator, device=device)
-        return picks, torch.rand(len(self.free), self.rows, generator=generator, device=device)
 
     def forward(
         self, window: Window, owner: Tensor, mean: Tensor, picks: Tensor, jitter: Tensor
@@ -152,14 +163,15 @@ class NoiseLoss(nn.Module):
             bias=bias / count.clamp_min(1),
             energy=energy / count.clamp_min(1),
             position=step / length,
-            season=take(window.season.flatten(0, 1), picks),
+            season=take(window.season.flatten(0, 1), picks).T,
             level=offset + level * ratio,
             log_spread=(spread * ratio).log(),
             edge=((edge - level) / spread).clamp(-1e6, 1e6),
         )
         # A value on a grid stands for its whole cell, or the mixture would collapse onto points.
         value = lagged[0] + (choice == DRAW) * (jitter - 0.5) * (grid / spread).clamp(max=10)
-        return (self.texture.loss(past, value, choice) * seen[0]).mean()
+        exact = (choice[:, None] == self.lags[:DRAW]).float()
+        return (self.texture.loss(past, value, exact) * seen[0]).mean()
 
 
 def _guide(change: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -180,8 +192,3 @@ def _choices(panel: Panel, change: np.ndarray, at_atom: np.ndarray) -> np.ndarra
     glides &= panel.lagged(at_atom.astype(np.float32), 1) == 0
     glides &= glides.mean(0) > 0.15  # On a grid, a few changes repeat by chance.
     return np.select([at_atom, change == 0, glides], [ATOM, REPEAT, GLIDE], DRAW).astype(np.uint8)
-
-
-def edges(core: Core) -> np.ndarray:
-    """The value that each component rests on: its atom, or else its least training value."""
-    return np.where(np.isnan(core.rules.atom), core.units.low, core.rules.atom)

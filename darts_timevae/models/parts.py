@@ -23,6 +23,7 @@ class Parts:
     spread: np.ndarray  # The local size of all movement
     scale: np.ndarray  # The local size of the noise
     effects: list[np.ndarray]
+    season: np.ndarray  # (row, seasonality) indices
 
     @property
     def seasonality(self) -> np.ndarray:
@@ -43,14 +44,15 @@ def infer(core: Core, panel: Panel, effects: list[np.ndarray] | None = None) -> 
     """Decode overlapping windows of each series, and fade their parts into each other."""
     effects = core.own_effects(panel) if effects is None else effects
     plain = core.effects.remove(panel.values, effects)
-    index = core.season_index(panel.stamps)
     codes = encode(
         core, panel, first_guess(core, panel, plain), overlapping_ends(panel, core.window)
     )
     trend, *seasons, residual, spread, scale = decode(core, panel, codes)
-    parts = Parts(plain, trend, seasons, residual, spread, scale, effects)
+    parts = Parts(
+        plain, trend, seasons, residual, spread, scale, effects, core.season_index(panel.stamps)
+    )
     if not core.published:
-        _refine(core, panel, parts, index)
+        _refine(core, panel, parts)
     flat = panel.flat[panel.owner]
     for part in (*parts.seasons, parts.residual, parts.scale, *parts.effects):
         part[flat] = 0.0
@@ -74,22 +76,22 @@ def first_guess(core: Core, panel: Panel, plain: np.ndarray) -> np.ndarray:
     return center + seasonal + panel.interpolate(left - seasonal)
 
 
-def noise_scale(core: Core, parts: Parts, left: np.ndarray, season: np.ndarray) -> np.ndarray:
+def noise_scale(core: Core, parts: Parts, left: np.ndarray) -> np.ndarray:
     """The decoder's noise scale, louder in the seasons where `left` clearly is."""
     scale = np.where(parts.scale > 0, parts.scale, parts.spread)
     for k, (count, _) in enumerate(core.fast):
         size = np.abs(left) / scale
-        mean, seen = group_mean(size, season[:, k], count)
+        mean, seen = group_mean(size, parts.season[:, k], count)
         overall = np.maximum((mean * seen).sum(0) / np.maximum(seen.sum(0), 1), 1e-12)
         ratio = np.where(seen > 0, mean / overall, 1)
         # Of normal noise, a mean of n absolute values has this relative variance.
         doubt = 0.57 / np.maximum(seen.mean(0), 1)
         trust = (1 - 1.5 * doubt / np.maximum(ratio.var(0), 1e-12)).clip(0, 0.95)
-        scale = scale * (1 + trust * (ratio - 1))[season[:, k]]
+        scale = scale * (1 + trust * (ratio - 1))[parts.season[:, k]]
     return scale
 
 
-def _refine(core: Core, panel: Panel, parts: Parts, index: np.ndarray) -> None:
+def _refine(core: Core, panel: Panel, parts: Parts) -> None:
     """Return to each branch what the remainder clearly still holds of it.
 
     One latent cannot carry the exact profile of many components, or of a series unlike those in
@@ -99,7 +101,7 @@ def _refine(core: Core, panel: Panel, parts: Parts, index: np.ndarray) -> None:
         left = parts.plain - parts.signal
         parts.trend += np.nan_to_num(panel.smooth(panel.smooth(left, core.window), core.window))
     for k, season in enumerate(core.fast):
-        count, slot = season[0], index[:, k]
+        count, slot = season[0], parts.season[:, k]
         # With many cycles a series knows its mean profile better than the network does.
         rich = (panel.lengths >= max(8 * period(season), 100))[:, None, None]
         learned = rich * panel.season_means(parts.seasons[k] / parts.spread, slot, count)[0]

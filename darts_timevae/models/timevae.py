@@ -18,7 +18,7 @@ from darts_timevae.models.analysis import Analysis
 from darts_timevae.models.calibration import Calibration
 from darts_timevae.models.core import Core, Units, load_weights
 from darts_timevae.models.options import as_bounds, as_profile, as_profiles, as_seasons
-from darts_timevae.models.sampling import calibrate, sample
+from darts_timevae.models.sampling import sample
 from darts_timevae.nn.prior import Prior
 from darts_timevae.training.trainer import step_budget, train
 
@@ -71,6 +71,8 @@ class TimeVAE(Analysis):
     >>> new = model.generate(n_series=100)  # doctest: +SKIP
     >>> twins = model.generate(series, n_series=5)  # doctest: +SKIP
     """
+
+    _twins_only = False
 
     def __init__(
         self,
@@ -204,9 +206,10 @@ class TimeVAE(Analysis):
             description=f"TimeVAE (window {window}, seasons {self.seasons or 'none'})",
             verbose=verbose,
         )
-        classes, weight = schema.statics.classes(), self.reconstruction_weight
-        self.losses = fitting.fit_core(self._core, panel, labels, classes, budget, weight, rng, run)
-        calibrate(self._core, schema, panel, rng)
+        self.losses = fitting.fit_core(
+            self._core, schema, panel, labels, budget, self.reconstruction_weight, rng, run,
+            self._twins_only,
+        )  # fmt: skip
 
     def _build(self, units: Units, rules: Rules, effects: Effects) -> None:
         assert self.latent_dim is not None
@@ -241,3 +244,9 @@ class TimeVAE(Analysis):
         self._core.prior = state["prior"] and Prior(**state["prior"])
         for name, network in self._core.networks().items():
             load_weights(network, state["weights"][name])
+
+
+class TwinsOnly(TimeVAE):
+    """Makes the same twins, but skips the noise model and the prior, which only new series use."""
+
+    _twins_only = True

@@ -5,17 +5,15 @@ from scipy.ndimage import uniform_filter1d
 
 from darts_timevae.data.panel import group_mean
 from darts_timevae.data.remainder import Remainder
-from darts_timevae.models import variation as constants
 from darts_timevae.models.core import Core
 from darts_timevae.models.parts import Parts, noise_scale
-from darts_timevae.models.variation import draw_variation
+from darts_timevae.models.variation import SHIFT, SIZE, draw_variation
 
 
 def make_twins(
     core: Core,
     values: np.ndarray,
     parts: Parts,
-    season: np.ndarray,
     count: int,
     noise: bool,
     variation: float,
@@ -26,9 +24,10 @@ def make_twins(
     # The residual and the drift of a season are mostly chance, so variation redraws them too.
     chance = 0.0 if core.published else min(variation, 1)
     level, kept = parts.trend.mean(0), (1 - chance) * parts.residual
-    course, seasonality = parts.trend - level, _steadied(core, parts, season, chance)
-    scale = noise_scale(core, parts, parts.plain - parts.trend - seasonality - kept, season)
-    left = (parts.plain - parts.trend - seasonality - kept) / scale
+    course, seasonality = parts.trend - level, _steadied(core, parts, chance)
+    left = parts.plain - parts.trend - seasonality - kept
+    scale = noise_scale(core, parts, left)
+    left /= scale
     remainder = Remainder.fit(left, core.most_lags)
     lead = remainder.lead(core.window) if noisy else 0.0
     # Where a driver explains the series, a forecaster needs that relation more than new levels,
@@ -38,7 +37,7 @@ def make_twins(
     size, shift, trend, seasonal, loudness, walk = (gain[:, None, None] for gain in gains)
     if lead:
         # Parts that are fitted rigidly take the same from a leader as from its follower.
-        line, profile = _rigid_parts(core, parts, season)
+        line, profile = _rigid_parts(core, parts)
         course += lead**2 * (line - course)
         seasonality += lead**2 * (profile - seasonality)
         rest = _spliced(parts.plain - level - course - seasonality, core.cycle, count, rng)
@@ -54,9 +53,9 @@ def make_twins(
 
     deviation = _deviation(parts.plain)
     # Near a true zero, level and movement grow together. Elsewhere zero means nothing.
-    anchored = (rules.lower >= 0) & (level * constants.SIZE <= constants.SHIFT * deviation)
+    anchored = (rules.lower >= 0) & (level * SIZE <= SHIFT * deviation)
     direction = _correlated(uniform_filter1d(parts.signal, core.cycle + 4, axis=0), (count, 1), rng)
-    shift = shift if len(level) == 1 else variation * constants.SHIFT * direction
+    shift = shift if len(level) == 1 else variation * SHIFT * direction
     moved = np.where(anchored, level * size, level + shift * deviation)
     twins = core.effects.restore_to(moved + size * movement, parts.effects)
     if not core.published:
@@ -74,8 +73,9 @@ def _driven_share(core: Core, parts: Parts) -> float:
     return float(np.max(driven / np.maximum(driven + own, 1e-300)))
 
 
-def _rigid_parts(core: Core, parts: Parts, season: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _rigid_parts(core: Core, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
     """A straight line through the trend, and fixed seasonal profiles around it."""
+    season = parts.season
     time = np.arange(len(season))[:, None] - (len(season) - 1) / 2
     line = time * (time.T @ parts.trend) / np.square(time).sum()
     left, profiles = parts.plain - parts.trend.mean(0) - line, np.zeros_like(line)
@@ -95,7 +95,12 @@ def _spliced(values: np.ndarray, cycle: int, count: int, rng: np.random.Generato
 
 
 def _deviation(values: np.ndarray) -> np.ndarray:
-    return np.ma.masked_invalid(values).std(0).filled(0)
+    """The standard deviation of each column's known values, or 0."""
+    known = np.isfinite(values)
+    count = np.maximum(known.sum(0), 1)
+    return np.sqrt(
+        np.square(values - values.sum(0, where=known) / count).sum(0, where=known) / count
+    )
 
 
 def _correlated(like: np.ndarray, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
@@ -106,8 +111,9 @@ def _correlated(like: np.ndarray, shape: tuple[int, int], rng: np.random.Generat
     return rng.standard_normal((*shape, len(root))) @ root
 
 
-def _steadied(core: Core, parts: Parts, season: np.ndarray, share: float) -> np.ndarray:
+def _steadied(core: Core, parts: Parts, share: float) -> np.ndarray:
     """Move each season toward its mean profile, unless the series is long enough to show drift."""
+    season = parts.season
     share *= min(4 * core.window / len(season), 1)
     total = parts.seasonality
     for k, part in enumerate(parts.seasons):

@@ -27,6 +27,22 @@ def initialise(network: nn.Module, seed: int) -> None:
             nn.init.xavier_uniform_(layer.weight, layer.gain, generator)
 
 
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies bfloat16 itself. Emulating it is slower than float32."""
+    return hasattr(torch.cpu, "get_capabilities") and bool(
+        torch.cpu.get_capabilities().get("avx512_bf16")
+    )
+
+
+def through(layers: nn.Module, x: Tensor, rough: bool) -> Tensor:
+    """Apply `layers`: if `rough`, in bfloat16 on the CPU."""
+    if not rough:
+        return layers(x)
+    # Cached casts would outlive the step, since `fit` runs inside an autocast that is off.
+    with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+        return layers(x.bfloat16()).float()
+
+
 class Halve(nn.Module):
     """A convolution of kernel 3 and stride 2, padded on the right."""
 
@@ -48,9 +64,47 @@ class Double(nn.Module):
         self.even, self.odd = Dense(2 * inputs, outputs), Dense(inputs, outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        before = functional.pad(x, (0, 0, 1, -1))
-        both = torch.cat([self.even(torch.cat([before, x], dim=2)), self.odd(x)], dim=2)
-        return both.reshape(len(x), 2 * x.shape[1], -1)
+        odd = functional.pad(self.odd.weight, (self.odd.in_features, 0))
+        weight, bias = (
+            torch.cat([self.even.weight, odd]),
+            torch.cat([self.even.bias, self.odd.bias]),
+        )
+        pairs = torch.cat([functional.pad(x, (0, 0, 1, -1)), x], dim=2)
+        return functional.linear(pairs, weight, bias).view(len(x), 2 * x.shape[1], -1)
+
+
+class TrendMap(nn.Module):
+    """Moves values between the steps of windows and the coefficients of polynomials in time.
+
+    The polynomials have unit mean square, and each is orthogonal to those before it. They span the
+    paper's powers of time, but leave the level equal to the window's mean.
+    """
+
+    basis: Tensor
+
+    def __init__(self, length: int, degree: int, width: int) -> None:
+        super().__init__()
+        time = torch.linspace(-1, 1, length, dtype=torch.float64)
+        q, r = torch.linalg.qr(time[:, None] ** torch.arange(degree + 1))
+        basis = (q * r.diagonal().sign() * length**0.5).float()
+        # One product with many zeros beats a tiny one for each window.
+        self.length, self.flat = length, width == 1 or basis.numel() * width < 400
+        if self.flat:
+            basis = torch.einsum("tk,ij->tikj", basis, torch.eye(width)).flatten(2).flatten(0, 1)
+        self.register_buffer("basis", basis, persistent=False)
+
+    def to_steps(self, coefficients: Tensor) -> Tensor:
+        """Map (batch, term, component) to (batch, time, component)."""
+        return self._times(self.basis, coefficients)
+
+    def fit(self, values: Tensor) -> Tensor:
+        """The least-squares coefficients."""
+        return self._times(self.basis.T, values) / self.length
+
+    def _times(self, matrix: Tensor, x: Tensor) -> Tensor:
+        if self.flat:
+            return functional.linear(x.flatten(1), matrix).view(len(x), -1, x.shape[2])
+        return matrix @ x
 
 
 class SeasonMap:

@@ -100,8 +100,11 @@ class Prior:
         ].T
         states = np.empty((count, hops, len(self.center)))
         noise = rng.standard_normal((count, self.factors.shape[2]))
-        for k in np.unique(part):
-            states[part == k, 0] = self.means[k] + noise[part == k] @ self.factors[k].T
+        ranked = np.argsort(part, kind="stable")
+        present, firsts = np.unique(part[ranked], return_index=True)
+        groups = np.split(noise[ranked].astype(np.float32), firsts[1:])
+        spreads = [group @ self.factors[k].T for k, group in zip(present, groups, strict=True)]
+        states[ranked, 0] = self.means[part[ranked]] + np.concatenate(spreads)
         if hops > 1:
             self._walk(states, label, rng)
         margin = 0.05 * (self.high - self.low)
@@ -149,12 +152,12 @@ def _cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
         return np.zeros(len(points), np.int64)
     from sklearn.cluster import KMeans, kmeans_plusplus
 
-    points = points.astype(np.float32)
     # Seeding costs more than all iterations, and a part of the points serves as well.
     some = points[:: len(points) // 4000 or 1]
     count = min(count, len(np.unique(some[:, -1] + some[:, 0])))
     seeds = kmeans_plusplus(some, count, random_state=int(rng.integers(2**31)))[0]
-    return KMeans(count, init=seeds, n_init=1, max_iter=20, random_state=0).fit_predict(points)
+    kmeans = KMeans(count, init=seeds, n_init=1, max_iter=20, random_state=0)
+    return kmeans.fit_predict(points.astype(np.float32))
 
 
 def _factor(group: np.ndarray, jitter: np.ndarray, rank: int) -> np.ndarray:

@@ -6,10 +6,12 @@ atom, a repeat of the last value, a repeat of the last change (as in interpolate
 from a mixture of normals. Components are drawn one after another within a step, and each sees
 those drawn before it.
 
-Tensors here are (component, row), in units of the window's spread around its level.
+Tensors here end in (component, row) or (component, item, row), and are in units of the window's
+spread around its level. Training predicts all components at once. Sampling passes one at a time
+through the same functions, without the component axis.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +23,7 @@ PARTS = 3
 ATOM, REPEAT, GLIDE, DRAW = range(4)  # The mixture's parts are the choices from DRAW on.
 _HIDDEN = 32
 _FEATURES = 24
-_SIGNALS = 6
+SIGNALS = 6
 _REGRESSORS = 7
 
 
@@ -36,31 +38,77 @@ class History(NamedTuple):
     bias: Tensor  # The mean error of the decoder so far in the window
     energy: Tensor  # The mean square of the values so far
     position: Tensor  # (row,), from 0 to 1
-    season: Tensor  # (row, seasonality)
+    season: Tensor  # (seasonality, row)
     level: Tensor  # Of the window, against all training data
     log_spread: Tensor
     edge: Tensor  # Where the atom or the lower bound lies
 
 
-class Mixture(NamedTuple):
-    logits: Tensor  # (component, DRAW + part, row)
-    means: Tensor  # (component, part, row)
-    log_scales: Tensor
-
-
 class Step(NamedTuple):
     """The share of a prediction that does not depend on the other components of its step."""
 
-    hidden: Tensor  # (component, hidden, row)
-    regressors: Tensor  # (component, regressor, row)
-    cross: Tensor  # (component, row)
-    spread: Tensor  # (component, row), against that of all training data
-    barred: Tensor  # (component, DRAW, row), added to the logits of the choices before DRAW
+    features: Tensor
+    regressors: Tensor
+    cross: Tensor  # What the last step of all components predicts
+    last: Tensor
+    mean: Tensor
+    spread: Tensor  # Against that of all training data
+    barred: Tensor  # Added to the logits of the choices before DRAW
 
 
-def _squash(x: Tensor) -> Tensor:
-    """Linear near 0 and logarithmic beyond, like asinh but several times cheaper."""
-    return x.abs().log1p().copysign(x)
+class Layers(NamedTuple):
+    """The weights of each component: those that all share, with its own added."""
+
+    own: Tensor
+    own_bias: Tensor
+    deep: Tensor
+    deep_bias: Tensor
+    head: Tensor
+    head_bias: Tensor
+
+
+class Mixture(NamedTuple):
+    logits: Tensor  # Of the choices: DRAW exact ones, then the parts
+    means: Tensor  # Of the parts
+    log_scales: Tensor
+
+
+_Fields = TypeVar("_Fields", Step, Layers)
+
+
+def by_component(fields: _Fields) -> list[_Fields]:
+    return [type(fields)(*one) for one in zip(*map(torch.unbind, fields), strict=True)]
+
+
+def predict(layers: Layers, step: Step, heard: Tensor, told: Tensor) -> Mixture:
+    """The distribution of a value, given what the components before it did in this step.
+
+    `heard` is what they announced to the hidden layer, and `told` are `Texture.ties` times their
+    first three signals.
+    """
+    affine = torch.baddbmm if step.features.ndim == 3 else torch.addmm
+    hidden = affine(layers.own_bias, layers.own, step.features).add_(heard).relu_()
+    hidden = hidden + affine(layers.deep_bias, layers.deep, hidden).relu_()
+    exact, weights, log_scales, slopes, offsets = affine(
+        layers.head_bias, layers.head, hidden
+    ).split_with_sizes([DRAW, PARTS, PARTS, (_REGRESSORS - 1) * PARTS, PARTS], -2)
+    by_change, by_error, guide = told.unbind()
+    # Laws that tie components hold in their own units, whatever each window's spread.
+    regressors = torch.cat(
+        [step.regressors, step.cross + by_change + by_error, (guide / step.spread).clamp_(-6, 6)],
+        dim=-2,
+    )
+    linear = (torch.unflatten(slopes, -2, (-1, PARTS)) * regressors.unsqueeze(-2)).sum(-3)
+    logits = torch.cat([exact + step.barred, weights], dim=-2)
+    return Mixture(logits, linear + offsets + step.mean, log_scales.clamp(-6, 3))
+
+
+def signals(step: Step, value: Tensor, exact: Tensor) -> Tensor:
+    """What a value tells later components. `exact` is 1.0 at its choice, if that is before DRAW."""
+    change, error = (value - step.last).clamp_(-6, 6), (value - step.mean).clamp_(-6, 6)
+    atom, repeat, glide = exact.split_with_sizes([1, 1, 1], -2)
+    size = change.abs().mul_(4).log1p_()
+    return torch.cat([change, error, change * step.spread, size, atom, repeat + glide], dim=-2)
 
 
 class Texture(nn.Module):
@@ -88,7 +136,7 @@ class Texture(nn.Module):
         self.own_bias = nn.Parameter(start.repeat(width, 1)[..., None])
         self.lagged = nn.Parameter(torch.zeros(width, 2 * width))
         if width > 1:
-            self.announce = nn.Parameter(torch.zeros(width - 1, _HIDDEN, _SIGNALS))
+            self.announce = nn.Parameter(torch.zeros(width - 1, _HIDDEN, SIGNALS))
             self.current = nn.Parameter(torch.zeros(2, width, width))
         self.register_buffer("guide", torch.zeros(width, width))
         self.register_buffer("leap", torch.zeros(width, 1))
@@ -109,96 +157,80 @@ class Texture(nn.Module):
         with torch.no_grad():
             self.own_bias[:, :DRAW, 0] = (rates.clamp_min(1e-4) / rest).log()
 
-    def prepare(self, past: History) -> Step:
-        (last, second, third), (mean, mean_1, mean_2) = past.values, past.means
-        change, change_1 = last - second, second - third
-        error, error_1, move = last - mean_1, second - mean_2, mean - mean_1
-        bend, edge = change - change_1, past.edge.clamp(-100, 100)
-        signed = _squash(
-            torch.stack(
-                [4 * change, 4 * change_1, error, error_1, 4 * move, last, mean, past.bias,
-                 edge - mean, edge - last, past.level, past.energy - 1], dim=1
-            )
+    def layers(self) -> Layers:
+        width = len(self.identity)
+        return Layers(
+            self.own.weight.expand(width, -1, -1),
+            self.identity + self.own.bias[:, None],
+            self.deep.weight.expand(width, -1, -1),
+            self.deep.bias[:, None].expand(width, -1, -1),
+            self.head.weight.add(self.own_head, alpha=0.25),
+            self.own_bias + self.head.bias[:, None],
+        )
+
+    def ties(self) -> Tensor:
+        """(signal, component, earlier component) weights of the first three signals."""
+        if len(self.guide) == 1:
+            return self.guide.expand(3, 1, 1)
+        return torch.cat([self.current * self.earlier, self.guide[None]])
+
+    def prepare(self, past: History) -> tuple[Step, Tensor]:
+        """Also return what all components hear of the last step, as (hidden, row)."""
+        last, mean, edge = past.values[:1], past.means[:1], past.edge.clamp(-100, 100)
+        changes, errors = past.values[:2] - past.values[1:], past.values[:2] - past.means[1:]
+        move = mean - past.means[1:2]
+        features = last.new_empty(_FEATURES, *last.shape[1:])
+        signed, sizes, flags = features.split_with_sizes([12, 3, 9])
+        torch.cat(
+            [4 * changes, errors, 4 * move, last, mean, past.bias[None], edge - mean, edge - last,
+             past.level[None], past.energy[None] - 1], out=signed
         )  # fmt: skip
-        sizes = (torch.stack([change, change_1, bend], dim=1).abs() + 0.003).log() / 3 + 0.5
-        flags = torch.stack(
-            [*past.known, *past.repeated, past.at_atom, past.log_spread / 2,
-             past.position.expand_as(last), past.position.square().expand_as(last)], dim=1
+        # Linear near 0 and logarithmic beyond, like asinh but several times cheaper.
+        torch.copysign(signed.abs().add_(1).log_(), signed, out=signed)
+        torch.cat([changes, changes[:1] - changes[1:]], out=sizes)
+        sizes.abs_().add_(0.003).log_().mul_(1 / 3).add_(0.5)
+        position = past.position.expand_as(last)
+        torch.cat(
+            [past.known, past.repeated, past.at_atom[None], past.log_spread[None] / 2, position,
+             position.square()], out=flags
         )  # fmt: skip
-        shared = self.others(torch.cat([signed[:, 0], past.at_atom + past.repeated[0]]).T)
-        for k, table in enumerate(self.seasons):
-            shared = shared + functional.embedding(past.season[:, k], table)
-        features = torch.cat([signed, sizes, flags], dim=1)
-        weight = self.own.weight.expand(len(last), -1, -1)
-        hidden = torch.baddbmm(self.identity + (shared + self.own.bias).T, weight, features)
-        regressors = torch.stack([error, error_1, move, change], dim=1)
-        cross = self.lagged @ torch.cat([change, error]).clamp(-4, 4) / len(last) ** 0.5
-        can_repeat = past.known[0] * (1 - past.at_atom)
+        stood = past.at_atom + past.repeated[0]
+        heard = torch.addmm(
+            self.others.bias[:, None], self.others.weight, torch.cat([signed[0], stood])
+        )
+        for index, table in zip(past.season, self.seasons, strict=True):
+            heard = heard + functional.embedding(index, table).T
+        lagged = torch.cat([changes[0], errors[0]]).clamp_(-4, 4).mul_(len(stood) ** -0.5)
+        spread, known = past.log_spread.exp(), past.known[0]
+        can_land = ((past.edge - last[0]).abs_() + 4 * (known - 1)).mul_(spread).le_(self.leap)
+        can_repeat = known * (1 - past.at_atom)
         can_glide = can_repeat * past.known[1] * (1 - past.repeated[0])
-        spread = past.log_spread.exp()
-        can_land = (
-            ((past.edge - last).abs() - 4 * (1 - past.known[0])) * spread <= self.leap
-        ).float()
-        possible = self.allowed * torch.stack([can_land, can_repeat, can_glide], dim=1)
-        return Step(hidden, regressors, cross, spread, (possible - 1) * 1e4)
-
-    def signals(
-        self, past: History, step: Step, value: Tensor, choice: Tensor, which: slice
-    ) -> Tensor:
-        """What drawn values tell later components, as (component, signal, row)."""
-        change = (value - past.values[0, which]).clamp(-6, 6)
-        linear = [change, (value - past.means[0, which]).clamp(-6, 6), change * step.spread[which]]
-        flags = [(choice == ATOM).float(), ((choice == REPEAT) | (choice == GLIDE)).float()]
-        return torch.stack([*linear, _squash(4 * change).abs(), *flags], dim=1)
-
-    def predict(
-        self, step: Step, mean: Tensor, heard: Tensor | float, told: Tensor, which: slice
-    ) -> Mixture:
-        """The distribution of the components `which`.
-
-        `told` holds the first three signals of at least the components before them, as (signal,
-        component, row), and `heard` is the sum of what those announced.
-        """
-        hidden = functional.relu(step.hidden[which] + heard)
-        deep = self.deep.weight.expand(len(hidden), -1, -1)
-        hidden = hidden + functional.relu(torch.baddbmm(self.deep.bias[:, None], deep, hidden))
-        head = self.head.weight + self.own_head[which] / 4
-        out = torch.baddbmm(self.own_bias[which] + self.head.bias[:, None], head, hidden)
-        atoms, weights, log_scales, slopes, follow, guided, offsets = out.split(
-            [DRAW, PARTS, PARTS, 4 * PARTS, PARTS, PARTS, PARTS], dim=1
+        possible = torch.stack([can_land, can_repeat, can_glide], dim=1).mul_(self.allowed)
+        step = Step(
+            features.transpose(0, 1),
+            torch.cat([errors, move, changes[:1]]).transpose(0, 1),
+            (self.lagged @ lagged)[:, None],
+            last.transpose(0, 1),
+            mean.transpose(0, 1),
+            spread[:, None],
+            possible.sub_(1).mul_(1e4),
         )
-        cross = step.cross[which]
-        linear = (slopes.unflatten(1, (4, PARTS)) * step.regressors[which, :, None]).sum(1)
-        if len(self.guide) > 1:
-            known = slice(told.shape[1])
-            current = self.current[:, which, known] * self.earlier[which, known]
-            cross = cross + (current @ told[:2]).sum(0)
-            # Laws that tie components hold in their own units, whatever each window's spread.
-            guide = self.guide[which, known] @ told[2] / step.spread[which]
-            linear = linear + guided * guide.clamp(-6, 6)[:, None]
-        means = mean[which, None] + linear + follow * cross[:, None] + offsets
-        logits = torch.cat([atoms + step.barred[which], weights], dim=1)
-        return Mixture(logits, means, log_scales.clamp(-6, 3))
+        return step, heard
 
-    def loss(self, past: History, value: Tensor, choice: Tensor) -> Tensor:
-        """The negative log-likelihood of each value. `choice` is at most DRAW."""
-        step, every = self.prepare(past), slice(None)
-        signals = self.signals(past, step, value, choice, every)
-        heard: Tensor | float = 0.0
+    def loss(self, past: History, value: Tensor, exact: Tensor) -> Tensor:
+        """The negative log-likelihood of each value, whose choice is given as in `signals`."""
+        (step, heard), value = self.prepare(past), value[:, None]
+        said = signals(step, value, exact)
         if len(value) > 1:
-            said = torch.bmm(self.announce, signals[:-1])
-            heard = (self.earlier[:, :-1] @ said.flatten(1)).view(-1, *said.shape[1:])
-        mixture = self.predict(step, past.means[0], heard, signals[:, :3].transpose(0, 1), every)
-        # A repeat or glide whose earlier values lie outside the window is a draw like any other.
-        barred = step.barred.gather(1, choice.long().clamp(max=DRAW - 1)[:, None])[:, 0] < 0
-        choice = choice.masked_fill(barred, DRAW)
-        log_p = mixture.logits.log_softmax(1)
-        z = (value[:, None] - mixture.means) * (-mixture.log_scales).exp()
+            announced = torch.bmm(self.announce, said[:-1])
+            heard = heard + (self.earlier[:, :-1] @ announced.flatten(1)).view(-1, *heard.shape)
+        told = (self.ties() @ said[:, :3].transpose(0, 1))[:, :, None]
+        mixture = predict(self.layers(), step, heard, told)
+        log_exact, log_parts = mixture.logits.log_softmax(1).split_with_sizes([DRAW, PARTS], 1)
+        z = (value - mixture.means) / mixture.log_scales.exp()
         # Beyond 5 deviations the penalty grows linearly, so that an outlier cannot derail a step.
-        density = (
-            log_p[:, DRAW:]
-            - mixture.log_scales
-            - functional.huber_loss(z, torch.zeros_like(z), reduction="none", delta=5.0)
-        )
-        exact = log_p.gather(1, choice.long()[:, None])[:, 0]
-        return -torch.where(choice == DRAW, density.logsumexp(1), exact)
+        penalty = functional.huber_loss(z, torch.zeros_like(z), reduction="none", delta=5.0)
+        drawn = (log_parts - mixture.log_scales - penalty).logsumexp(1)
+        # A repeat or glide whose earlier values lie outside the window is a draw like any other.
+        exact = exact * (step.barred == 0)
+        return drawn * (exact.sum(1) - 1) - (log_exact * exact).sum(1)

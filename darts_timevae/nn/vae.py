@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from darts_timevae.nn.layers import Dense, Double, Halve, SeasonMap
+from darts_timevae.nn.layers import Dense, Double, Halve, SeasonMap, TrendMap, through
 
 _HIDDEN = 64
 
@@ -17,11 +17,11 @@ class Posterior(NamedTuple):
     log_variance: Tensor
 
     def draw(self, noise: Tensor) -> Tensor:
-        return self.mean + noise * (self.log_variance / 2).exp()
+        return self.mean.addcmul(noise, (self.log_variance / 2).exp())
 
     def kl(self) -> Tensor:
-        """The divergence of each window's posterior from a standard normal."""
-        return (self.mean.square() + self.log_variance.exp() - 1 - self.log_variance).sum(1) / 2
+        """The divergence of the posteriors from a standard normal, summed over the batch."""
+        return (self.mean.square() + self.log_variance.expm1() - self.log_variance).sum() / 2
 
 
 class Decoded(NamedTuple):
@@ -34,16 +34,6 @@ class Decoded(NamedTuple):
 
     def total(self) -> Tensor:
         return sum(self.seasons, self.trend + self.residual)
-
-
-def polynomial_basis(length: int, degree: int) -> Tensor:
-    """(time, degree + 1) polynomials of unit mean square, each orthogonal to those before it.
-
-    They span the paper's powers of time, but leave the level equal to the window's mean.
-    """
-    time = torch.linspace(-1, 1, length, dtype=torch.float64)
-    q, r = torch.linalg.qr(time[:, None] ** torch.arange(degree + 1))
-    return (q * r.diagonal().sign() * length**0.5).float()
 
 
 class Coefficients(nn.Module):
@@ -82,8 +72,8 @@ class BaseDecoder(nn.Module):
         steps = length if dense_head else 1
         self.head = Dense(steps * sizes[-1], steps * width)
 
-    def forward(self, z: Tensor) -> Tensor:
-        hidden = self.body(z)[:, : self.length]
+    def forward(self, z: Tensor, rough: bool) -> Tensor:
+        hidden = through(self.body, z, rough)[:, : self.length]
         if self.dense_head:
             return self.head(hidden.flatten(1)).view(len(z), self.length, -1)
         return self.head(hidden)
@@ -93,10 +83,9 @@ class VAE(nn.Module):
     """Base TimeVAE if `trend_degree` is None and there are no seasons, else Interpretable.
 
     `published` drops our additions: summaries for the encoder, a learned noise scale, and a
-    residual that cannot express what the other branches can.
+    residual that cannot express what the other branches can. With `rough`, `encode` and `decode`
+    run their large hidden layers in bfloat16. Values, parts and their sums never are.
     """
-
-    basis: Tensor
 
     def __init__(
         self,
@@ -111,11 +100,11 @@ class VAE(nn.Module):
         published: bool,
     ) -> None:
         super().__init__()
-        self.length, self.width, self.published = length, width, published
+        self.length, self.published = length, published
         self.counts = [count for count, _ in seasons]
         self.repeats = [length >= 2 * count * duration for count, duration in seasons]
-        self.register_buffer("basis", polynomial_basis(length, trend_degree or 0), False)
-        terms = self.basis.shape[1]
+        terms = (trend_degree or 0) + 1
+        self.polynomials = TrendMap(length, terms - 1, width)
 
         layers: list[nn.Module] = []
         for inputs, outputs in pairwise([width + (not published), *channels]):
@@ -141,32 +130,35 @@ class VAE(nn.Module):
         """Prepare (batch, time, seasonality) season indices for `encode` and `decode`."""
         return [SeasonMap(index[..., k], count) for k, count in enumerate(self.counts)]
 
-    def encode(self, values: Tensor, observed: Tensor, seasons: list[SeasonMap]) -> Posterior:
+    def encode(
+        self, values: Tensor, observed: Tensor, seasons: list[SeasonMap], rough: bool = False
+    ) -> Posterior:
         """`values` are 0 wherever the float mask `observed` is."""
         if self.mixer is None:
             return Posterior(*self.posterior(self.convolutions(values)).chunk(2, dim=1))
         # Convolutions alone blur the seasons, so they get the least-squares parts as a hint.
-        summaries = [self.basis.T @ values / self.length]
-        left = values - self.basis @ summaries[0]
+        summaries = [self.polynomials.fit(values)]
+        left = values - self.polynomials.to_steps(summaries[0])
         for season in seasons:
             summaries.append(season.mean(left, observed))
-            left = left - season.to_steps(summaries[-1])
-        summaries.append(((left * observed).square().mean(1, keepdim=True) + 1e-4).log() / 4)
-        hidden = self.convolutions(torch.cat([values, 1 - observed.mean(2, keepdim=True)], dim=2))
-        hidden = self.mixer(torch.cat([hidden, torch.cat(summaries, dim=1).flatten(1)], dim=1))
-        mean, log_variance = self.posterior(nn.functional.silu(hidden)).chunk(2, dim=1)
+            left -= season.to_steps(summaries[-1])
+        summaries.append((left.mul_(observed).square_().mean(1, keepdim=True) + 1e-4).log() / 4)
+        marked = torch.cat([values, 1 - observed.mean(2, keepdim=True)], dim=2)
+        hidden = [through(self.convolutions, marked, rough), torch.cat(summaries, dim=1).flatten(1)]
+        mixed = through(self.mixer, torch.cat(hidden, dim=1), rough)
+        mean, log_variance = self.posterior(nn.functional.silu(mixed)).chunk(2, dim=1)
         return Posterior(mean, (log_variance - 3).clamp(-12, 4))
 
-    def decode(self, z: Tensor, seasons: list[SeasonMap]) -> Decoded:
+    def decode(self, z: Tensor, seasons: list[SeasonMap], rough: bool = False) -> Decoded:
         features = z if self.trunk is None else torch.cat([z, self.trunk(z)], dim=1)
         zero = z.new_zeros(len(z), self.length, 1)
-        trend = zero if self.trend is None else self.basis @ self.trend(features)
+        trend = zero if self.trend is None else self.polynomials.to_steps(self.trend(features))
         profiles = [head(features) for head in self.seasons]
         parts = [
             season.to_steps(profile - profile.mean(1, keepdim=True))
             for season, profile in zip(seasons, profiles, strict=True)
         ]
-        residual = zero if self.residual is None else self.residual(z)
+        residual = zero if self.residual is None else self.residual(z, rough)
         if self.noise is None:
             return Decoded(trend, parts, residual, zero)
         if self.residual is not None:
@@ -176,17 +168,18 @@ class VAE(nn.Module):
                     profile = season.mean(residual, zero + 1)
                     residual = residual - season.to_steps(profile - profile.mean(1, keepdim=True))
             if self.trend is not None:
-                residual = residual - self.basis @ (self.basis.T @ residual / self.length)
+                residual = residual + self.polynomials.to_steps(-self.polynomials.fit(residual))
         return Decoded(trend, parts, residual, (self.noise(features) / 2 - 0.5).clamp(-3, 1))
 
 
-def reconstruction_loss(values: Tensor, observed: Tensor, decoded: Decoded) -> Tensor:
-    """The Gaussian negative log-likelihood of each window, up to a constant."""
-    error = (values - decoded.total()) * (-decoded.log_scale).exp()
-    return ((error.square() / 2 + decoded.log_scale) * observed).sum(dim=(1, 2))
+def reconstruction_loss(
+    mean: Tensor, log_scale: Tensor, values: Tensor, observed: Tensor
+) -> Tensor:
+    """The Gaussian negative log-likelihood of a batch, up to a constant."""
+    squares = (nn.functional.mse_loss(mean, values, reduction="none") * observed).sum(1, True)
+    return (squares * (-2 * log_scale).exp() / 2 + observed.sum(1, True) * log_scale).sum()
 
 
-def published_loss(values: Tensor, observed: Tensor, decoded: Decoded) -> Tensor:
+def published_loss(error: Tensor) -> Tensor:
     """The official code's loss: squared errors, plus those of the mean over components."""
-    error = (values - decoded.total()) * observed
-    return error.square().sum(dim=(1, 2)) + error.mean(dim=2).square().sum(dim=1)
+    return error.square().sum() + error.mean(dim=2).square().sum()

@@ -10,7 +10,7 @@ class Window(NamedTuple):
     """A batch of windows. `values * spread + level` gives them back in the panel's units."""
 
     values: Tensor  # 0 where unobserved
-    observed: Tensor  # 1.0 or 0.0
+    observed: Tensor  # 1.0 or 0.0. In a panel without gaps, one column stands for all.
     season: Tensor  # (batch, time, seasonality)
     level: Tensor  # (batch, 1, component)
     spread: Tensor
@@ -35,7 +35,7 @@ class Windows(nn.Module):
         self, values: Tensor, season: Tensor, bounds: Tensor, length: int, floor: Tensor | None
     ) -> None:
         super().__init__()
-        offsets = torch.arange(1 - length, 1)
+        offsets, self.gaps = torch.arange(1 - length, 1), bool(values.isnan().any())
         buffers = {"values": values, "season": season, "bounds": bounds, "offsets": offsets}
         for name, tensor in (buffers | {"floor": floor}).items():
             self.register_buffer(name, tensor, persistent=False)
@@ -47,22 +47,20 @@ class Windows(nn.Module):
         rows = ends[:, None] + self.offsets
         start = self.bounds[self.owner(ends), None]
         inside, rows = (rows >= start)[..., None], torch.maximum(rows, start)
-        values = take(self.values, rows)
-        observed = (inside & ~values.isnan()).float()
-        values = values.nan_to_num() * observed
+        values, observed = take(self.values, rows), inside.float()
+        if self.gaps:
+            observed = values.clone().eq_(values).mul_(observed)  # Faster than `isnan`
+            values.nan_to_num_()
         if self.floor is None:
             level = torch.zeros_like(values[:, :1])
-            spread = level + 1
+            values, spread = values.mul_(observed), level + 1
         else:
             count = observed.sum(1, keepdim=True).clamp_min(1)
-            level = values.sum(1, keepdim=True) / count
-            values = (values - level) * observed
-            spread = torch.maximum(
-                (values.square().sum(1, keepdim=True) / count).sqrt(), self.floor
-            )
-        return Window(
-            values / spread, observed, take(self.season, rows), level, spread, rows, inside
-        )
+            level = values.mul_(observed).sum(1, keepdim=True) / count
+            values.addcmul_(level, observed, value=-1)
+            spread = ((values * values).sum(1, keepdim=True) / count).sqrt().maximum(self.floor)
+            values /= spread
+        return Window(values, observed, take(self.season, rows), level, spread, rows, inside)
 
 
 def take(table: Tensor, rows: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -31,9 +31,17 @@ class Descent(Plan):
         super().__init__(seed)
         self.objective = objective
         self.steps, self.learning_rate, self.anneal = steps, learning_rate, anneal
+        self.vectors: list[_Vector] = []
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        groups = [{"params": list(network.parameters())} for network in self.objective.networks()]
+        groups = []
+        for network in self.objective.networks():
+            weights = list(network.parameters())
+            # cuDNN keeps recurrent weights in a layout of its own.
+            if not any(isinstance(layer, nn.RNNBase) for layer in network.modules()):
+                self.vectors.append(_Vector(weights))
+                weights = [self.vectors[-1].joined]
+            groups.append({"params": weights})
         # Lightning refuses its own clipping and mixed precision with a fused optimiser.
         fused = self.trainer.precision == "32-true" and self.device.type in ("cpu", "cuda")
         decay = 0.01 if self.anneal else 0.0
@@ -55,11 +63,23 @@ class Descent(Plan):
     def teardown(self, stage: str) -> None:
         # The graph replaces `forward` on the instance, which could then not be pickled.
         vars(self.objective).pop("forward", None)
+        # Products round by alignment, so weights must lie in memory as those of a loaded model do.
+        for weight in self.parameters():
+            weight.data, weight.grad = weight.data.clone(), None
 
     def training_step(self, batch: Any) -> Tensor:
         loss = self.objective(*self.objective.draw(self.generator))
         self.record(loss)
         return loss
+
+    def optimizer_zero_grad(self, *args: Any, **kwargs: Any) -> None:
+        super().optimizer_zero_grad(*args, **kwargs)
+        for vector in self.vectors:
+            vector.zero_grad()
+
+    def on_after_backward(self) -> None:
+        for vector in self.vectors:
+            vector.collect_grad()
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         if not self.anneal:
@@ -68,4 +88,23 @@ class Descent(Plan):
         rate = min(done / 0.08, 1) * (0.01 + 0.99 * math.cos(done * math.pi / 2) ** 2)
         for group in optimizer.param_groups:
             group["lr"] = self.learning_rate * rate
-            nn.utils.clip_grad_norm_(group["params"], 1.0, foreach=True)
+            nn.utils.clip_grad_norm_(group["params"], 1.0)
+
+
+class _Vector:
+    """Moves the weights of a network into one tensor, `joined`, for the optimiser.
+
+    Clipping and updating dozens of small tensors one by one would take a tenth of a step.
+    """
+
+    def __init__(self, weights: list[nn.Parameter]) -> None:
+        self.weights = weights
+        self.joined = nn.Parameter(nn.utils.parameters_to_vector(self.weights))
+        nn.utils.vector_to_parameters(self.joined, self.weights)
+
+    def zero_grad(self) -> None:
+        for weight in self.weights:
+            weight.grad = None
+
+    def collect_grad(self) -> None:
+        self.joined.grad = torch.cat([cast(Tensor, one.grad).reshape(-1) for one in self.weights])

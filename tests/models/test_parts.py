@@ -87,9 +87,7 @@ def test_growing_swings_are_followed(dated):
     t = np.arange(144)
     swing = (10 + 0.3 * t) * 0.3 * np.sin(2 * np.pi * t / 12)
     series = dated(10 + 0.3 * t + swing + 0.3 * normal(144), freq="MS")
-    found = (
-        TimeVAE(max_steps=100, random_state=0).fit(series).decompose(series).seasonality.values()
-    )
+    found = TimeVAE(random_state=0).fit(series).decompose(series).seasonality.values()
     assert found[-36:].std() / found[:36].std() == pytest.approx(
         swing[-36:].std() / swing[:36].std(), rel=0.15
     )

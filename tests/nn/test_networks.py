@@ -4,7 +4,7 @@ import torch
 from torch.nn import functional
 
 from darts_timevae import TimeVAE
-from darts_timevae.nn.layers import Double, Halve, initialise
+from darts_timevae.nn.layers import Double, Halve, TrendMap, initialise
 from darts_timevae.nn.prior import Prior
 from darts_timevae.nn.vae import VAE
 from darts_timevae.nn.windows import Windows
@@ -40,6 +40,14 @@ def test_matrix_products_equal_the_convolutions_they_stand_for(length):
     )
 
 
+@pytest.mark.parametrize("width", [1, 3, 12])
+def test_the_trend_map_fits_polynomials_by_least_squares(width):
+    values, trend, time = noise(2, 15, width), TrendMap(15, 2, width), np.arange(15)
+    expected = [np.vander(time, 3) @ np.polyfit(time, one, 2) for one in values]
+    np.testing.assert_allclose(trend.to_steps(trend.fit(values)), expected, atol=1e-5)
+    torch.testing.assert_close(trend.fit(values)[:, 0], values.mean(1))
+
+
 def test_seasons_follow_the_calendar_and_not_the_window():
     vae, z = network(), noise(1, 4)
     monday, tuesday = (vae.decode(z, weekdays(vae, first)).seasons[0] for first in (0, 1))
@@ -50,7 +58,10 @@ def test_seasons_follow_the_calendar_and_not_the_window():
 def test_the_residual_holds_no_trend_and_no_season():
     vae = network()
     residual = vae.decode(10 * noise(1, 4), weekdays(vae, 0)).residual[0]
-    assert (vae.basis.T @ residual).abs().max() < 1e-4 * residual.norm()
+    assert (
+        np.abs(np.polyfit(np.linspace(-1, 1, 28), residual.detach(), 2)).max()
+        < 1e-4 * residual.norm()
+    )
     assert residual.view(4, 7, 2).mean(0).std() < 0.2 * residual.std()
 
 

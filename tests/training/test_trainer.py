@@ -7,6 +7,7 @@ import pytest
 from pytorch_lightning.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
 
 from darts_timevae import TimeVAE
+from darts_timevae.models import objective
 
 pytestmark = pytest.mark.filterwarnings("error")
 DATA = np.random.default_rng(0).normal(size=(12, 8, 2))  # An epoch is 3 batches of 4.
@@ -71,6 +72,22 @@ def test_options_change_training_and_leave_an_ordinary_model(recipe, trainer):
     )
     assert model.losses != plain.losses
     assert copy.deepcopy(model).generate(n_series=2) == model.generate(n_series=2)
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_large_steps_learn_as_much_in_bfloat16(rough, monkeypatch):
+    waves = np.sin(np.arange(40) + np.random.default_rng(0).uniform(0, 7, (200, 1)))[..., None]
+    losses = []
+    for available in (False, True):
+        monkeypatch.setattr(objective, "has_bfloat16", lambda available=available: available)
+        options = {"batch_size": 128 if rough else 64, "pl_trainer_kwargs": {"accelerator": "cpu"}}
+        losses.append(
+            TimeVAE(seasons=None, max_steps=40, random_state=0, **options).fit(waves).losses
+        )
+    assert (losses[0] != losses[1]) == rough
+    gains = [np.mean(each[:3]) - np.mean(each[-5:]) for each in losses]
+    assert gains[0] > 1
+    assert gains[1] == pytest.approx(gains[0], rel=0.15)
 
 
 @pytest.mark.parametrize(

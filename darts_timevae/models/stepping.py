@@ -1,0 +1,175 @@
+"""One step of the noise model: a value for each component, drawn one after another.
+
+Tensors end in (component, row). Values are in the original units, and stay float64 so that a
+repeat is exact.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from darts_timevae.models.core import Core
+from darts_timevae.nn.texture import (
+    DRAW,
+    PARTS,
+    SIGNALS,
+    History,
+    Mixture,
+    by_component,
+    predict,
+    signals,
+)
+
+
+class Given(NamedTuple):
+    """All that is fixed before a step is drawn, its random numbers included."""
+
+    mean: Tensor
+    level: Tensor
+    spread: Tensor
+    season: Tensor  # (seasonality, row)
+    uniform: Tensor
+    normal: Tensor
+
+
+class Trail(NamedTuple):
+    """What the steps so far have left behind. See `History`."""
+
+    values: Tensor  # The last 3, latest first
+    means: Tensor  # The last 3
+    bias: Tensor
+    energy: Tensor
+
+    @classmethod
+    def blank(cls, mean: Tensor) -> "Trail":
+        means = mean.repeat(3, 1, 1)
+        return cls(means, means, *mean.new_zeros(2, *mean.shape, dtype=torch.float32))
+
+
+class Stepper:
+    """Draws the steps of series of `length`. If `limited`, values keep near the training range."""
+
+    def __init__(self, core: Core, length: int, limited: bool) -> None:
+        assert core.texture is not None
+        self.texture, self.window = core.texture, core.window
+        # A long series has no window to finish, so it stays as if in the middle of one.
+        self.horizon = core.window if length <= core.window else core.hop
+        rules, units, free = core.rules, core.units, core.rules.free
+        device = core.device
+        constants = np.stack([rules.atom, core.edges, units.center, units.scale])[:, free, None]
+        self.atom, self.edge, self.center, self.scale = torch.from_numpy(constants).to(device)
+        bounds = (rules.lower, rules.upper)
+        lower, upper = rules.range.clip(*bounds) if limited else bounds
+        limits = np.column_stack([lower, upper, rules.step, rules.origin, rules.atom])[free]
+        self.limits = [
+            _Limits(*numbers, *allowed)
+            for numbers, allowed in zip(
+                limits.tolist(), self.texture.allowed[..., 0].bool().tolist(), strict=True
+            )
+        ]
+        self.layers = by_component(self.texture.layers())
+        self.ties = [tie[:, None, :j] for j, tie in enumerate(self.texture.ties().unbind(1))]
+        self.announce = self.texture.announce.unbind() if len(free) > 1 else ()
+        # Row i of `known` is what is known after i steps.
+        self.known = torch.ones(4, 3, device=device).tril(-1)[..., None, None]
+        # Row i of `below` sums the chances of the choices before i. The last is out of reach.
+        self.below = torch.ones(DRAW + PARTS + 1, DRAW + PARTS, device=device).tril(-1)
+        self.below[-1] = 2
+
+    def advance(self, trail: Trail, given: Given, age: int) -> Trail:
+        """Draw the step that follows the `age` steps of `trail`."""
+        means = torch.cat([given.mean[None], trail.means[:2]])
+        past = self._history(trail, means, given, age)
+        step, heard = self.texture.prepare(past)
+        said = heard.new_empty(SIGNALS, *given.mean.shape)
+        told, values, drawn = said[:3], [], []
+        own = (given.level, given.spread, given.uniform, given.normal, *trail.values[:2])
+        for j, (one, level, spread, uniform, normal, last, second) in enumerate(
+            zip(by_component(step), *(each[:, None].unbind() for each in own), strict=True)
+        ):
+            mixture = predict(self.layers[j], one, heard, self.ties[j].bmm(told.narrow(1, 0, j)))
+            exact, draw = self._draw(mixture, uniform, normal)
+            value = self.limits[j].allow(level.addcmul(spread, draw), last if age else None)
+            values.append(self.limits[j].choose(value, exact, last, second))
+            drawn.append((value - level).div_(spread).float())
+            if j < len(self.announce):
+                heard.addmm_(self.announce[j], said[:, j].copy_(signals(one, drawn[j], exact)))
+        scaled, share = torch.cat(drawn).clamp_(-50, 50), 1 / min(age + 1, self.horizon)
+        return Trail(
+            torch.cat([torch.cat(values)[None], trail.values[:2]]),
+            means,
+            trail.bias.lerp(scaled - past.means[0], share),
+            trail.energy.lerp(scaled.square(), share),
+        )
+
+    def _history(self, trail: Trail, means: Tensor, given: Given, age: int) -> History:
+        def scaled(values: Tensor) -> Tensor:
+            return (values - given.level).div_(given.spread).float()
+
+        recent, known = trail.values, self.known[min(age, 3)]
+        return History(
+            values=scaled(recent).clamp_(-50, 50),
+            known=known.expand_as(recent),
+            repeated=(recent[:2] == recent[1:]) * known[1:],
+            at_atom=(recent[0] == self.atom) * known[0],
+            means=scaled(means),
+            bias=trail.bias,
+            energy=trail.energy,
+            position=known.new_full((1,), min(age, self.horizon) / self.window),
+            season=given.season,
+            level=(given.level - self.center).div_(self.scale).float(),
+            log_spread=(given.spread / self.scale).log_().float(),
+            edge=scaled(self.edge).clamp_(-1e6, 1e6),
+        )
+
+    def _draw(self, mixture: Mixture, uniform: Tensor, normal: Tensor) -> tuple[Tensor, Tensor]:
+        """Make a choice for each row. Return those before DRAW as 1.0 or 0.0, and the draw."""
+        passed = self.below.mm(mixture.logits.softmax(0)).le_(uniform)
+        exact, parts = (passed[:-1] - passed[1:]).split_with_sizes([DRAW, PARTS])
+        draws = mixture.means.addcmul_(mixture.log_scales.exp_(), normal)
+        return exact, draws.mul_(parts).sum(0, keepdim=True).clamp_(-50, 50).double()
+
+
+class _Limits(NamedTuple):
+    """The values that one component can take, and which exact choices it ever makes."""
+
+    lower: float
+    upper: float
+    step: float
+    origin: float
+    atom: float
+    lands: bool
+    repeats: bool
+    glides: bool
+
+    def allow(self, value: Tensor, last: Tensor | None) -> Tensor:
+        """Turn a draw into a value within the bounds and on the grid."""
+        lower, upper, step = self.lower, self.upper, self.step
+        # Reflection keeps draws from piling up on a bound, which would pass for atoms.
+        if lower > -np.inf:
+            value.clamp_min_(torch.rsub(value, 2 * lower))
+        if upper < np.inf:
+            value.clamp_max_(torch.rsub(value, 2 * upper)).clamp_min_(lower)
+        if not step:
+            return value
+        rounded = (value - self.origin).div_(step).round_().mul_(step).add_(self.origin)
+        # Repeats and atoms are choices of their own, so rounding must not add to them.
+        if last is not None:
+            away = value.gt_(last).sub_(0.5)
+            rounded.addcmul_((rounded - last).abs_().lt_(step / 2), away, value=2 * step)
+        low, high = lower + step * (self.atom == lower), upper - step * (self.atom == upper)
+        return rounded.clamp_(min(low, upper), max(high, lower))
+
+    def choose(self, value: Tensor, exact: Tensor, last: Tensor, second: Tensor) -> Tensor:
+        """Put the exact choices into `value`. At weights of 0 and 1, `lerp` does not round."""
+        if self.lands or self.repeats or self.glides:
+            atom, repeat, glide = exact.double().unbind()
+            if self.glides:
+                value.lerp_(torch.rsub(second, last + last).clamp_(self.lower, self.upper), glide)
+            if self.repeats:
+                value.lerp_(last, repeat)
+            if self.lands:
+                value.lerp_(value.new_full((1,), self.atom), atom)
+        return value
