@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 
 from darts_timevae.augmentation.cloning import clone, torch_parts
 from darts_timevae.augmentation.comparison import PLAIN, SIMPLE, Comparison
-from darts_timevae.augmentation.forecaster import AugmentedForecaster
+from darts_timevae.augmentation.forecaster import AugmentedForecaster, for_folds
 from darts_timevae.augmentation.references import calendar_season, mase_scale, naive_forecasts
 from darts_timevae.augmentation.simple import RandomScaling
 from darts_timevae.augmentation.synthesis import Generator, Ratio, Recipe
@@ -237,7 +237,7 @@ class _Backtest:
         for name, recipe in self.recipes.items():
             generator = recipe.generator.untrained_model(random_state=seed)
             arm = AugmentedForecaster(paced, generator, recipe.ratio, seed, recipe.variation)
-            arms[name] = arm.fit(**options)
+            arms[name] = for_folds(arm).fit(**options)
         return arms
 
     def _forecast(

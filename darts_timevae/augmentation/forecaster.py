@@ -1,8 +1,6 @@
-"""A Darts forecasting model that augments whatever it is fitted on.
+"""A Darts forecasting model that augments whatever it is fitted on."""
 
-This is the only file that relies on private names of Darts.
-"""
-
+import copy
 import functools
 import inspect
 from dataclasses import replace
@@ -65,6 +63,8 @@ class AugmentedForecaster(GlobalForecastingModel):
     >>> model.backtest(series, start=0.8, forecast_horizon=12, stride=12)
     """
 
+    _keeps_generator = True
+
     def __init__(
         self,
         model: GlobalForecastingModel,
@@ -126,14 +126,15 @@ class AugmentedForecaster(GlobalForecastingModel):
         if self.ratio != 0 and model._requires_training:
             real = TrainingSet.checked(**arguments)
             recipe = Recipe(self._generator_for(model), self.ratio, self.variation)
-            synthetic, generator = synthesize(_part_used(real, model, kwargs), recipe, rng, verbose)
+            used = _part_used(real, model, kwargs)
+            synthetic, generator = synthesize(used, recipe, rng, verbose, self._keeps_generator)
         if synthetic is not None and generator is not None:
             if not generator.supports_twins and isinstance(model, TorchForecastingModel):
                 real = real.in_pieces(len(synthetic.series[0]), _span(model))
             arguments = real.extended(synthetic).arguments()
         model.fit(**arguments, verbose=verbose, **kwargs)
 
-        self.model, self.fitted_generator = model, generator
+        self.model, self.fitted_generator = model, generator if self._keeps_generator else None
         self.n_synthetic = 0 if synthetic is None else len(synthetic.entries)
         self._remember(series, past_covariates, future_covariates)
         return self
@@ -173,7 +174,7 @@ class AugmentedForecaster(GlobalForecastingModel):
     # Darts reads this signature to check `fit_kwargs`, so it must stay that of the base class.
     @functools.wraps(GlobalForecastingModel.historical_forecasts)
     def historical_forecasts(self, *args: Any, **kwargs: Any) -> Any:
-        general = super().historical_forecasts
+        general = super(AugmentedForecaster, for_folds(self)).historical_forecasts
         retrain = inspect.signature(general).bind(*args, **kwargs).arguments.get("retrain", True)
         if self._fit_called and retrain == 0:  # Nothing is fitted, so take the inner fast path.
             return self.model.historical_forecasts(*args, **kwargs)
@@ -182,7 +183,9 @@ class AugmentedForecaster(GlobalForecastingModel):
     def untrained_model(self) -> Self:
         """Return an unfitted wrapper with the same options."""
         # The constructor makes its own copies, which a deep copy would strip of torch weights.
-        return type(self)(**self.model_params)
+        fresh = type(self)(**self.model_params)
+        fresh._keeps_generator = self._keeps_generator
+        return fresh
 
     considers_static_covariates = _of_inner_model("considers_static_covariates")
     extreme_lags = _of_inner_model("extreme_lags")
@@ -263,6 +266,13 @@ class AugmentedForecaster(GlobalForecastingModel):
 
     def _torch_parts(self) -> list[TorchForecastingModel]:
         return torch_parts(self.model) + torch_parts(self.model_params["model"])
+
+
+def for_folds(model: AugmentedForecaster) -> AugmentedForecaster:
+    """Return a copy that fits faster, since nobody will ask for its `fitted_generator`."""
+    model = copy.copy(model)
+    model._keeps_generator = False
+    return model
 
 
 def _require_augmentable(model: Any) -> None:

@@ -21,6 +21,7 @@ from darts_timevae.data.calendar import Calendar
 from darts_timevae.data.checks import Seed, SeriesLike, as_rng, require_number, values_by_name
 from darts_timevae.data.schema import MIN_OBSERVED
 from darts_timevae.models import GenerativeModel, TimeVAE
+from darts_timevae.models.timevae import TwinsOnly
 
 Generator: TypeAlias = GenerativeModel | RandomScaling
 Ratio = float | Literal["auto"]
@@ -86,7 +87,7 @@ def augment(
     """
     recipe = Recipe.checked(generator, ratio, variation)
     real = TrainingSet.checked(series, past_covariates, future_covariates, sample_weight)
-    synthetic, _ = synthesize(real, recipe, as_rng(random_state), verbose)
+    synthetic, _ = synthesize(real, recipe, as_rng(random_state), verbose, keep=False)
     return (real if synthetic is None else real.extended(synthetic)).arguments()
 
 
@@ -115,9 +116,12 @@ class Recipe:
 
 
 def synthesize(
-    real: TrainingSet, recipe: Recipe, rng: np.random.Generator, verbose: bool | None = None
+    real: TrainingSet, recipe: Recipe, rng: np.random.Generator, verbose: bool | None, keep: bool
 ) -> tuple[TrainingSet | None, Generator | None]:
-    """Return synthetic entries for `real` and the fitted generator, or None twice."""
+    """Return synthetic entries for `real` and the fitted generator, or None twice.
+
+    Unless the caller means to `keep` the generator, it may be good for these entries only.
+    """
     if recipe.ratio == 0:
         return None, None
     generator, automatic = recipe.generator, recipe.ratio == "auto"
@@ -146,7 +150,11 @@ def synthesize(
         return None, None
     if not generator.is_fitted:
         seed = {"random_state": fit_seed} if generator.random_state is None else {}
-        generator = generator.untrained_model(**seed).fit(**views.arguments(), verbose=verbose)
+        generator = generator.untrained_model(**seed)
+        # Trainer options, such as early stopping, may depend on the loss of the whole model.
+        if type(generator) is TimeVAE and not (keep or generator.pl_trainer_kwargs):
+            generator = TwinsOnly(**generator.model_params)
+        generator = generator.fit(**views.arguments(), verbose=verbose)
 
     if not generator.supports_twins:
         n_series = max(round(ratio * lengths.sum() / generator.window_length), 1)

@@ -54,6 +54,17 @@ def test_a_ratio_of_zero_equals_the_inner_model(seasonal, network, spy, kind):
     assert wrap(inner, spy).fit(seasonal()).predict(3) != expected
 
 
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_fold_gives_the_forecast_of_a_fit_on_its_history(seasonal, tiny, width):
+    series = seasonal() if width == 1 else seasonal().stack(seasonal(seed=1, name="z"))
+    model = AugmentedForecaster(LinearRegressionModel(lags=6), tiny, ratio=2, random_state=0)
+    fold = model.historical_forecasts(series, start=-1, start_format="position")
+    np.testing.assert_array_equal(fold.values(), model.fit(series[:-1]).predict(1).values())
+    # Folds skip what only new series need, but the generator that a user gets is whole.
+    alone = tiny.untrained_model(random_state=model.fitted_generator.random_state).fit(series[:-1])
+    assert model.fitted_generator.generate(random_state=0) == alone.generate(random_state=0)
+
+
 def test_one_seed_fixes_the_generator_and_an_unseeded_inner_model(seasonal, tiny):
     inner = SKLearnModel(lags=6, model=ExtraTreesRegressor(3))
     first, other = (wrap(inner, tiny, random_state=seed) for seed in (1, 2))
