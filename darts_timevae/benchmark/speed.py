@@ -1,11 +1,8 @@
 """Time and peak memory of each interface, beside the published recipe in the same run."""
 
-import gc
 import subprocess
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 import torch
 from darts import TimeSeries
 from darts.models import LinearRegressionModel
@@ -24,13 +20,12 @@ from tqdm.auto import tqdm
 from darts_timevae.augmentation import AugmentedForecaster, augment
 from darts_timevae.benchmark.datasets import WINDOW_LENGTH, load_dataset
 from darts_timevae.benchmark.plain_loop import PlainLoop
+from darts_timevae.benchmark.timing import Row, in_new_process, timed
 from darts_timevae.evaluation import evaluate
 from darts_timevae.models import TimeVAE
 from darts_timevae.storage import PathLike
 
 SECTIONS = ("stockv", "energy", "augment", "growth", "start-up")
-
-Row = dict[str, Any]
 
 # (series, steps, components, window) at a tenth of the size and at full size
 _GROWTH = {
@@ -39,6 +34,8 @@ _GROWTH = {
     "components": [(1, 2_000, 20, 24), (1, 2_000, 200, 24)],
     "window": [(1, 30_000, 1, 144), (1, 30_000, 1, 1_440)],
 }
+# (series, steps) to generate
+_OUTPUTS = [(1, 100_000), (1, 1_000_000), (50_000, 24), (500_000, 24)]
 
 
 def run(
@@ -49,7 +46,7 @@ def run(
     max_steps: int | None = None,
     verbose: bool = True,
 ) -> pd.DataFrame:
-    """Time each interface once. Run nothing else meanwhile.
+    """Time each interface. Run nothing else meanwhile.
 
     Parameters
     ----------
@@ -79,16 +76,14 @@ def run(
     try:
         torch.set_num_threads(threads)
         with threadpool_limits(threads), torch.random.fork_rng():
-            # Imports and first calls are paid once per process, and `start-up` times them.
-            warm = TimeVAE(max_steps=2).fit(_simulated(4, 600, 2), verbose=False)
-            warm.generate(n_series=2)
+            _warm_up()
             for section in tqdm(sections, disable=not verbose, unit="section"):
                 if section in loaded:
                     tasks = _interfaces(loaded[section].series, new_model, steps)
                 elif section == "augment":
                     tasks = _augmentation(new_model, steps)
                 else:
-                    tasks = _growth(new_model) if section == "growth" else _start_up()
+                    tasks = _growth(new_model, threads) if section == "growth" else _start_up()
                 rows += [{"section": section, **row} for row in tasks]
     finally:
         torch.set_num_threads(before)
@@ -111,26 +106,9 @@ def format_table(results: pd.DataFrame) -> str:
     )
 
 
-def _timed(task: str, work: Callable[[], Any], baseline: float = np.nan) -> Row:
-    gc.collect()
-    process, done = psutil.Process(), threading.Event()
-    sizes = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not done.wait(0.02):
-            sizes.append(process.memory_info().rss)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        began = time.perf_counter()
-        work()
-        seconds = time.perf_counter() - began
-    finally:
-        done.set()
-        watcher.join()
-    peak = (max(sizes) - sizes[0]) / 1e6
-    return {"task": task, "seconds": seconds, "peak_mb": peak, "baseline": baseline}
+def _warm_up() -> None:
+    """Imports and first calls are paid once per process, and `start-up` times them."""
+    TimeVAE(max_steps=2).fit(_simulated(4, 600, 2), verbose=False).generate(n_series=2)
 
 
 def _plain_loop(panel: list[TimeSeries], length: int) -> PlainLoop:
@@ -141,55 +119,72 @@ def _plain_loop(panel: list[TimeSeries], length: int) -> PlainLoop:
 def _interfaces(series: Any, new_model: Callable[..., TimeVAE], steps: int) -> Iterator[Row]:
     plain, model = _plain_loop([series], WINDOW_LENGTH), new_model(WINDOW_LENGTH)
     count = len(plain.windows)
-    yield _timed("fit", partial(model.fit, series, verbose=False), plain.projected_fit(steps))
+    yield timed("fit", partial(model.fit, series, verbose=False), plain.projected_fit(steps))
     batched = new_model(WINDOW_LENGTH, batch_size=256)
     per_window = plain.seconds_per_window(256, max(steps // 5, 1))
-    row = _timed("fit at batch 256, same windows", partial(batched.fit, series, verbose=False))
+    row = timed("fit at batch 256, same windows", partial(batched.fit, series, verbose=False))
     yield row | {"baseline": per_window * 256 * len(batched.losses)}
+    # The baseline is nothing but steps, while a fit also has statistics, a prior and calibration.
+    one_step = timed("", partial(batched.untrained_model(max_steps=1).fit, series, verbose=False))
+    yield row | {
+        "task": "its training steps alone",
+        "seconds": row["seconds"] - one_step["seconds"],
+        "baseline": per_window * 256 * (len(batched.losses) - 1),
+    }
 
-    plain.sample(count)
-    sampling = _timed("", partial(plain.sample, count))["seconds"]
+    sampling = timed("", partial(plain.sample, count), repeats=5)["seconds"]
     generate = partial(model.generate, n_series=count)
-    yield _timed(
-        f"{count:,} arrays, no noise", partial(generate, noise=False, as_array=True), sampling
-    )
-    yield _timed(f"{count:,} series, with noise", generate, sampling)
+    arrays = partial(generate, noise=False, as_array=True)
+    yield timed(f"{count:,} arrays, no noise", arrays, sampling, repeats=5)
+    yield timed(f"{count:,} series, with noise", generate, sampling, repeats=5)
     for length in (240, 2400):
-        yield _timed(
-            f"10 series of {length:,} steps", partial(generate, n_series=10, length=length)
-        )
-    yield _timed("10 twins", partial(model.generate, series, 10))
+        yield timed(f"10 series of {length:,} steps", partial(generate, n_series=10, length=length))
+    yield timed("10 twins", partial(model.generate, series, 10))
     holes = series.with_values(
         np.where(np.arange(len(series))[:, None] % 100 < 80, series.values(), np.nan)
     )
     for name, given in (("decompose", series), ("denoise", series), ("impute", holes)):
-        yield _timed(name, partial(getattr(model, name), given))
-    yield _timed("extend, 100 paths of 24", partial(model.extend, series, 24))
+        yield timed(name, partial(getattr(model, name), given))
+    yield timed("extend, 100 paths of 24", partial(model.extend, series, 24))
     parts = model.decompose(series)
-    yield _timed("inject changepoints", partial(parts.inject_changepoints, 5))
-    yield _timed("evaluate", partial(evaluate, series, generate(), verbose=False))
+    yield timed("inject changepoints", partial(parts.inject_changepoints, 5))
+    yield timed("evaluate", partial(evaluate, series, generate(), verbose=False))
     with tempfile.TemporaryDirectory() as folder:
-        yield _timed("save", partial(model.save, path := Path(folder, "model.tvae")))
-        yield _timed("load", partial(TimeVAE.load, path))
+        yield timed("save", partial(model.save, path := Path(folder, "model.tvae")))
+        yield timed("load", partial(TimeVAE.load, path))
 
 
 def _augmentation(new_model: Callable[..., TimeVAE], steps: int) -> Iterator[Row]:
     panel = _simulated(10, 60, 1)
     baseline = _plain_loop(panel, 36).projected_fit(steps)
-    yield _timed(
+    yield timed(
         "10 series of 60", partial(augment, panel, generator=new_model(), verbose=False), baseline
     )
     model = AugmentedForecaster(LinearRegressionModel(lags=12), generator=new_model())
     backtest = partial(
         model.backtest, panel, start=-3, start_format="position", apply_globally=True
     )
-    yield _timed("their backtest, 3 origins", backtest, 3 * baseline)
+    yield timed("their backtest, 3 origins", backtest, 3 * baseline)
 
 
-def _growth(new_model: Callable[..., TimeVAE]) -> Iterator[Row]:
-    for count, length, width, window in (size for sizes in _GROWTH.values() for size in sizes):
-        fit = partial(new_model(window).fit, _simulated(count, length, width), verbose=False)
-        yield _timed(f"fit {count:,} x {length:,} x {width}, window {window:,}", fit)
+def _growth(new_model: Callable[..., TimeVAE], threads: int) -> Iterator[Row]:
+    for size in (size for sizes in _GROWTH.values() for size in sizes):
+        yield in_new_process(threads, _large_fit, new_model, *size)
+    model = new_model(24).fit(_simulated(1, 3_000, 1), verbose=False)
+    for count, length in _OUTPUTS:
+        yield in_new_process(threads, _large_output, model, count, length)
+
+
+def _large_fit(new_model: Callable[..., TimeVAE], *size: int) -> Row:
+    _warm_up()
+    count, length, width, window = size
+    fit = partial(new_model(window).fit, _simulated(count, length, width), verbose=False)
+    return timed(f"fit {count:,} x {length:,} x {width}, window {window:,}", fit)
+
+
+def _large_output(model: TimeVAE, count: int, length: int) -> Row:
+    generate = partial(model.generate, n_series=count, length=length)
+    return timed(f"generate {count:,} x {length:,}", generate)
 
 
 def _start_up() -> Iterator[Row]:
@@ -201,7 +196,7 @@ def _start_up() -> Iterator[Row]:
         start = partial(
             subprocess.run, [sys.executable, *arguments], check=True, capture_output=True
         )
-        yield _timed(task, start) | {"peak_mb": np.nan}
+        yield timed(task, start) | {"peak_mb": np.nan}
 
 
 def _simulated(count: int, length: int, width: int) -> list[TimeSeries]:

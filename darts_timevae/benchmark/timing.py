@@ -1,0 +1,51 @@
+"""Measuring the time and the peak memory of one task."""
+
+import gc
+import statistics
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import psutil
+from joblib.externals.loky import ProcessPoolExecutor
+
+Row = dict[str, Any]
+
+
+def timed(task: str, work: Callable[[], Any], baseline: float = np.nan, repeats: int = 1) -> Row:
+    """Return the median seconds of `work`, and by how much the process grew at most."""
+    process, done, seconds = psutil.Process(), threading.Event(), []
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            sizes.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        for _ in range(repeats):
+            gc.collect()
+            began = time.perf_counter()
+            work()
+            seconds.append(time.perf_counter() - began)
+    finally:
+        done.set()
+        watcher.join()
+    return {
+        "task": task,
+        "seconds": statistics.median(seconds),
+        "peak_mb": (max(sizes) - sizes[0]) / 1e6,
+        "baseline": baseline,
+    }
+
+
+def in_new_process(threads: int, task: Callable[..., Row], *arguments: Any) -> Row:
+    """Run `task` where no memory that earlier tasks freed can hide its own."""
+    limits = dict.fromkeys(
+        ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)
+    )
+    with ProcessPoolExecutor(1, env=limits) as pool:
+        return pool.submit(task, *arguments).result()
