@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 import textwrap
+from contextlib import contextmanager
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +26,30 @@ def wavy():
         return TimeSeries(index, values.astype(dtype), components=list(columns), **attributes)
 
     return build
+
+
+@pytest.fixture
+def on_dask():
+    """Send joblib's work to a local cluster, and fail if none arrives there."""
+    distributed = pytest.importorskip("distributed")
+
+    @contextmanager
+    def backend():
+        cluster = distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=False,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+        )
+        with cluster, distributed.Client(cluster), joblib.parallel_config("dask"):
+            with distributed.get_task_stream() as stream:
+                yield
+            assert stream.data
+
+    return backend
 
 
 @pytest.fixture

@@ -3,11 +3,12 @@
 import copy
 import inspect
 
-import numpy as np
 from darts.models.forecasting.ensemble_model import EnsembleModel
 from darts.models.forecasting.forecasting_model import ForecastingModel
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
 from sklearn.base import BaseEstimator
+
+from darts_timevae.training.modes import restoring_numpy_seed
 
 
 def clone(
@@ -46,12 +47,8 @@ def clone(
         }
     if seed is not None:
         _seed(type(model), options, seed, reseed)
-    # Darts' regression models seed NumPy's global generator when they are built.
-    state = np.random.get_state()  # noqa: NPY002
-    try:
+    with restoring_numpy_seed():
         return type(model)(**options)
-    finally:
-        np.random.set_state(state)  # noqa: NPY002
 
 
 def torch_parts(model: ForecastingModel) -> list[TorchForecastingModel]:

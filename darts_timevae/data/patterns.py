@@ -1,18 +1,42 @@
-"""Many series that differ only in their values and dates, without Darts' checks for each.
+"""Arrays as series that look like a given one."""
 
-The constructor of `TimeSeries` checks component names and static covariates anew each time, which
-takes longer than generating the values. This sets its private fields instead.
-"""
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from darts import TimeSeries
 
 
+def dressed(
+    template: TimeSeries,
+    names: list[str],
+    values: np.ndarray,
+    metadata: dict[str, Any] | None,
+    index: pd.Index | None,
+) -> list[TimeSeries]:
+    """Make a series of each (time, column, sample) array in `values`."""
+    order = [names.index(name) for name in template.components] if len(names) > 1 else [0]
+    statics, largest = template.static_covariates, float(np.finfo(template.dtype).max)
+    index = template.time_index if index is None else index
+    values = values.take(order, axis=2).clip(-largest, largest).astype(template.dtype, copy=False)
+    first = TimeSeries(
+        index,
+        values[0],
+        components=template.components,
+        static_covariates=None if statics is None else statics.copy(),
+        hierarchy=template.hierarchy,
+        metadata={**(template.metadata or {}), **(metadata or {})} or None,
+        copy=False,
+    )
+    return [first, *(patterned(first, index, one) for one in values[1:])]
+
+
 def patterned(pattern: TimeSeries, index: pd.Index, values: np.ndarray) -> TimeSeries:
     """Return `pattern` with another index of its frequency, and other values of its dtype.
 
-    `values` are (time, component, sample), and are not copied.
+    `values` are (time, component, sample), and are not copied. The constructor checks names and
+    static covariates anew for each series, which takes longer than generating its values. So this
+    sets private fields of Darts instead.
     """
     series = TimeSeries.__new__(TimeSeries)
     attributes = {

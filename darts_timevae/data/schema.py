@@ -11,7 +11,7 @@ from darts import TimeSeries
 from darts_timevae.data.calendar import Calendar
 from darts_timevae.data.checks import SeriesLike, as_panel, values_by_name
 from darts_timevae.data.panel import Panel
-from darts_timevae.data.patterns import patterned
+from darts_timevae.data.patterns import dressed
 from darts_timevae.data.statics import Statics
 
 MIN_OBSERVED = 8
@@ -234,19 +234,19 @@ class Schema:
         index: pd.Index | None = None,
     ) -> TimeSeries:
         """Dress (time, panel column[, sample]) `values` as the target series `template`."""
-        return _dress(template, self.components, np.atleast_3d(values)[None], metadata, index)[0]
+        return dressed(template, self.components, np.atleast_3d(values)[None], metadata, index)[0]
 
     def twins_like(self, template: TimeSeries, twins: np.ndarray, source: int) -> list[TimeSeries]:
         """As `like` for (twin, time, panel column) values, which are marked as twins."""
         marks = {"synthetic": True, "source": source}
-        return _dress(template, self.components, twins[..., None], marks, None)
+        return dressed(template, self.components, twins[..., None], marks, None)
 
     def pasts_like(
         self, template: TimeSeries, twins: np.ndarray, index: pd.Index
     ) -> list[TimeSeries]:
         """As `twins_like`, for the past covariates among the panel's columns."""
         values = twins[:, :, len(self.components) :, None]
-        return _dress(template, self.past, values, {"synthetic": True}, index)
+        return dressed(template, self.past, values, {"synthetic": True}, index)
 
     def state(self) -> dict[str, Any]:
         return vars(self) | {"calendar": self.calendar.state(), "statics": vars(self.statics)}
@@ -258,30 +258,6 @@ class Schema:
         calendar, statics = Calendar.restore(state["calendar"]), Statics(**state["statics"])
         fields: dict[str, Any] = state | {"calendar": calendar, "statics": statics}
         return cls(**fields)
-
-
-def _dress(
-    template: TimeSeries,
-    names: list[str],
-    values: np.ndarray,
-    metadata: dict[str, Any] | None,
-    index: pd.Index | None,
-) -> list[TimeSeries]:
-    """Make a series of each (time, column, sample) array in `values`."""
-    order = [names.index(name) for name in template.components] if len(names) > 1 else [0]
-    statics, largest = template.static_covariates, float(np.finfo(template.dtype).max)
-    index = template.time_index if index is None else index
-    values = values.take(order, axis=2).clip(-largest, largest).astype(template.dtype, copy=False)
-    first = TimeSeries(
-        index,
-        values[0],
-        components=template.components,
-        static_covariates=None if statics is None else statics.copy(),
-        hierarchy=template.hierarchy,
-        metadata={**(template.metadata or {}), **(metadata or {})} or None,
-        copy=False,
-    )
-    return [first, *(patterned(first, index, one) for one in values[1:])]
 
 
 def _require_width(count: int) -> None:

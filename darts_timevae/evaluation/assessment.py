@@ -7,6 +7,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from darts_timevae.data.checks import Seed, as_rng, require_integer
+from darts_timevae.evaluation.chaining import join_overlapping
 from darts_timevae.evaluation.findings import NOT_MEASURABLE
 from darts_timevae.evaluation.inputs import Inputs, Samples, read_inputs, typical_length
 from darts_timevae.evaluation.judges import Device
@@ -14,7 +15,7 @@ from darts_timevae.evaluation.pairs import Pair
 from darts_timevae.evaluation.protocol import MIN_LENGTH, MIN_WINDOWS
 from darts_timevae.evaluation.report import Report
 from darts_timevae.evaluation.scorers import SCORES, PaperScorer, Scorer
-from darts_timevae.evaluation.windows import Windows, join_overlapping
+from darts_timevae.evaluation.windows import Windows
 
 _PROTOCOLS = {"default": Scorer, "paper": PaperScorer}
 _WINDOW_LENGTH = 24

@@ -8,7 +8,7 @@ from scipy.stats import ks_2samp
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from darts_timevae.evaluation.findings import LIKE_REAL, Finding
-from darts_timevae.evaluation.judges import Device, gru_calls_real, texture_features
+from darts_timevae.evaluation.judges import Device, gru_calls_real
 from darts_timevae.evaluation.pairs import Pair, Sample
 
 _N_FOLDS = 4
@@ -66,6 +66,24 @@ def texture(pair: Pair, rng: np.random.Generator) -> Finding:
     features = (_coarse_features(side.values) for side in (pair.real, pair.synthetic))
     gaps = ks_2samp(*features, method="asymp").statistic.max(axis=1)
     return replace(finding, component=pair.components[gaps.argmax()])
+
+
+def texture_features(windows: np.ndarray) -> np.ndarray:
+    """Return (window, component, 5) measures of roughness.
+
+    They are the standard deviation, the mean absolute first and second differences, the largest
+    step and the share of zero steps.
+    """
+    steps = np.diff(windows, axis=1)
+    sizes = np.abs(steps)
+    measures = [
+        windows.std(axis=1),
+        sizes.mean(axis=1),
+        np.abs(np.diff(steps, axis=1)).mean(axis=1),
+        sizes.max(axis=1),
+        (sizes == 0).mean(axis=1),
+    ]
+    return np.stack(measures, axis=-1)
 
 
 def classifier_finding(score: float, reference: float, pair: Pair) -> Finding:

@@ -1,4 +1,4 @@
-"""Training of the GRU judges, and the features that the trees judge by."""
+"""Training of the GRU judges."""
 
 from collections.abc import Callable, Sequence
 
@@ -78,24 +78,6 @@ def gru_forecast_error(
 
     _train(judges, loss, n_steps, learning_rate)
     return _on_all(errors, _time_major(test, device), n_seeds).mean((0, 2), dtype=float)
-
-
-def texture_features(windows: np.ndarray) -> np.ndarray:
-    """Return (window, component, 5) measures of roughness.
-
-    They are the standard deviation, the mean absolute first and second differences, the largest
-    step and the share of zero steps.
-    """
-    steps = np.diff(windows, axis=1)
-    sizes = np.abs(steps)
-    measures = [
-        windows.std(axis=1),
-        sizes.mean(axis=1),
-        np.abs(np.diff(steps, axis=1)).mean(axis=1),
-        sizes.max(axis=1),
-        (sizes == 0).mean(axis=1),
-    ]
-    return np.stack(measures, axis=-1)
 
 
 def _time_major(windows: np.ndarray, device: Device) -> Tensor:

@@ -1,7 +1,5 @@
 """Train a Darts forecaster on synthetic series and test it on real ones."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,6 +9,7 @@ from darts import TimeSeries
 
 from darts_timevae.evaluation.inputs import Inputs, Samples, Side, read_inputs, typical_length
 from darts_timevae.evaluation.scaling import UnitRange
+from darts_timevae.training.modes import restoring_numpy_seed
 from darts_timevae.training.quiet import quiet_lightning
 
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ def scaled_next_step_score(real: np.ndarray, synthetic: np.ndarray) -> float:
 
 def _score(inputs: Inputs, model: "GlobalForecastingModel | None") -> float:
     train, test = _complete_runs(inputs.synthetic), _complete_runs(inputs.real)
-    with _without_side_effects():
+    with restoring_numpy_seed(), quiet_lightning():
         if model is None:
             typical = min(typical_length([run.length for run in runs]) for runs in (train, test))
             lookback = int(np.clip(typical - 1, 1, _LOOKBACK))
@@ -251,14 +250,3 @@ def _mean_error(
     ]
     errors = np.abs(unit.scale(np.concatenate(actual), float) - predicted)
     return float(np.nanmean(errors * unit.span / inputs.unit.span))
-
-
-@contextmanager
-def _without_side_effects() -> Iterator[None]:
-    # Darts' models draw from NumPy's global generator, and some of them reseed it.
-    state = np.random.get_state()  # noqa: NPY002
-    try:
-        with quiet_lightning():
-            yield
-    finally:
-        np.random.set_state(state)  # noqa: NPY002

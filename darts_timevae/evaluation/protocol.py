@@ -11,12 +11,8 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from darts_timevae.data.checks import Seed, as_rng, require_integer
-from darts_timevae.evaluation.judges import (
-    Device,
-    gru_calls_real,
-    gru_forecast_error,
-    texture_features,
-)
+from darts_timevae.evaluation.classifiers import texture_features
+from darts_timevae.evaluation.judges import Device, gru_calls_real, gru_forecast_error
 from darts_timevae.evaluation.neighbours import (
     nearest_distances,
     novelty_ratio,

@@ -20,7 +20,8 @@ from darts_timevae.models.core import Core, Units, load_weights
 from darts_timevae.models.options import as_bounds, as_profile, as_profiles, as_seasons
 from darts_timevae.models.sampling import sample
 from darts_timevae.nn.prior import Prior
-from darts_timevae.training.trainer import step_budget, train
+from darts_timevae.training.options import step_budget
+from darts_timevae.training.trainer import train
 
 _MAX_WINDOW_VALUES = 1_000_000
 _MAX_DENSE_HEAD = 20_000
@@ -210,6 +211,12 @@ class TimeVAE(Analysis):
             self._core, schema, panel, labels, budget, self.reconstruction_weight, rng, run,
             self._twins_only,
         )  # fmt: skip
+        # Gradients are clipped, so a rate that is far too high leaves the loss finite.
+        chosen = self.learning_rate and not published and len(self.losses) >= 100
+        if chosen and np.median(self.losses[-20:]) > self.losses[0] + 1:
+            raise FloatingPointError(
+                "Training diverged: the loss ended above where it began. Lower `learning_rate`."
+            )
 
     def _build(self, units: Units, rules: Rules, effects: Effects) -> None:
         assert self.latent_dim is not None

@@ -82,9 +82,7 @@ class Prior:
             states.min(0),
             states.max(0),
             np.stack([pulled[group].mean(0) for group in groups]),
-            np.stack([_factor(pulled[g], jitter[g][0], rank) for g in groups]).astype(
-                np.float32, order="C"
-            ),
+            np.stack([_factor(pulled[g], jitter[g][0], rank) for g in groups], dtype=np.float32),
             np.column_stack([pairs, counts]),
             np.stack([rng.choice(starts[group], 128) for group in groups]),
             *_persistence(states, following, series),

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from darts_timevae.training.trainer import Plan, several_processes
+from darts_timevae.training.options import several_processes
+from darts_timevae.training.plan import Plan
 
 
 class Game(nn.Module):

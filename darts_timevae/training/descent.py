@@ -7,7 +7,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from darts_timevae.training.trainer import Plan
+from darts_timevae.training.plan import Plan
 
 
 class Objective(nn.Module):
@@ -63,9 +63,6 @@ class Descent(Plan):
     def teardown(self, stage: str) -> None:
         # The graph replaces `forward` on the instance, which could then not be pickled.
         vars(self.objective).pop("forward", None)
-        # Products round by alignment, so weights must lie in memory as those of a loaded model do.
-        for weight in self.parameters():
-            weight.data, weight.grad = weight.data.clone(), None
 
     def training_step(self, batch: Any) -> Tensor:
         loss = self.objective(*self.objective.draw(self.generator))

@@ -1,9 +1,10 @@
-"""Keeping torch's process-wide modes and ours apart."""
+"""Keeping the process-wide modes of torch and NumPy apart from our work."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 _CUBLAS = "CUBLAS_WORKSPACE_CONFIG"
@@ -23,6 +24,16 @@ def plain_torch() -> Iterator[None]:
             yield
     finally:
         torch.set_default_dtype(dtype)
+
+
+@contextmanager
+def restoring_numpy_seed() -> Iterator[None]:
+    """Darts' models draw from NumPy's global generator, and some reseed it when they are built."""
+    state = np.random.get_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
 
 
 @contextmanager

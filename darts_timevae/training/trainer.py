@@ -1,7 +1,5 @@
 """Running a training plan in a Lightning trainer that leaves no trace."""
 
-import difflib
-import inspect
 import signal
 from collections.abc import Mapping
 from typing import Any
@@ -13,48 +11,11 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from tqdm.auto import tqdm
 
 from darts_timevae.training.modes import plain_torch, restoring_flags
+from darts_timevae.training.options import several_processes, step_budget
+from darts_timevae.training.plan import Plan
 from darts_timevae.training.quiet import quiet_lightning
 
 _USE_EPOCHS = {"callbacks", "enable_checkpointing", "logger", "max_epochs", "min_epochs"}
-
-
-class Plan(pl.LightningModule):
-    """A module that draws its own batches. Its `training_step` reports each loss to `record`."""
-
-    def __init__(self, seed: int) -> None:
-        super().__init__()
-        self.seed = seed
-        self.losses: list[torch.Tensor] = []
-
-    def setup(self, stage: str) -> None:
-        # Buffers hold the data, which DDP would otherwise send to every process at every step.
-        self._ddp_params_and_buffers_to_ignore = [name for name, _ in self.named_buffers()]
-
-    def on_fit_start(self) -> None:
-        # Each process has a stream of its own, so that several devices see different batches.
-        self.generator = torch.Generator(self.device).manual_seed(self.seed + self.global_rank)
-
-    def record(self, loss: torch.Tensor) -> None:
-        self.losses.append(loss.detach().clone())
-        if len(self.losses) % 100 == 0:
-            self._require_finite()
-
-    def on_train_epoch_end(self) -> None:
-        if self.trainer.barebones:
-            return
-        # Logging costs as much as a small step, so it happens once per epoch.
-        recent = torch.stack(self.losses[-int(self.trainer.num_training_batches) :])
-        self.log("train_loss", recent.mean(), sync_dist=True, batch_size=1)
-
-    def on_train_end(self) -> None:
-        self._require_finite()
-
-    def _require_finite(self) -> None:
-        if not all(tensor.isfinite().all() for tensor in [*self.losses[-1:], *self.parameters()]):
-            raise FloatingPointError(
-                f"Training diverged within {len(self.losses)} steps: the loss is not finite. "
-                "Lower `learning_rate`, or the weight of a loss."
-            )
 
 
 class _Progress(pl.Callback):
@@ -77,52 +38,12 @@ class _Progress(pl.Callback):
             self.bar.close()
 
 
-def check_options(trainer_kwargs: Any) -> None:
-    """Refuse `pl_trainer_kwargs` that Lightning would reject only once the data is prepared."""
-    if not isinstance(trainer_kwargs, Mapping):
-        raise TypeError(
-            f"`pl_trainer_kwargs` must be a dict such as {{'devices': 2}}, not {trainer_kwargs!r}."
-        )
-    known = inspect.signature(pl.Trainer).parameters
-    for name in trainer_kwargs:
-        if name not in known:
-            close = difflib.get_close_matches(str(name), known, 1)
-            raise TypeError(
-                f"`pl_trainer_kwargs` has {name!r}, which is no option of Lightning's Trainer. "
-                + (f"Did you mean {close[0]!r}?" if close else "Leave it out.")
-            )
-    for name in ("max_steps", "max_epochs", "limit_train_batches"):
-        if trainer_kwargs.get(name) == 0:
-            raise ValueError(f"`pl_trainer_kwargs` has {name}=0, which trains nothing. Raise it.")
-    if (precision := trainer_kwargs.get("precision")) in ("16-true", "bf16-true"):
-        raise ValueError(
-            f"`pl_trainer_kwargs` has precision={precision!r}, which would round the data itself. "
-            "Use 'bf16-mixed'."
-        )
-
-
-def several_processes(trainer_kwargs: Mapping[str, Any]) -> bool:
-    """Whether the options ask for more than one device."""
-    devices = trainer_kwargs.get("devices", 1)
-    count = len(devices) if isinstance(devices, list | tuple) else devices
-    return str(count) != "1" or trainer_kwargs.get("num_nodes", 1) != 1
-
-
 def from_first_process(data: bytes) -> bytes:
     """Return the `data` of the first process of a distributed run. Every process must call it."""
     shared = [data]
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         torch.distributed.broadcast_object_list(shared)
     return shared[0]
-
-
-def step_budget(default: int, steps_per_epoch: int, trainer_kwargs: Mapping[str, Any]) -> int:
-    """The number of steps, which limits in `pl_trainer_kwargs` set in place of `default`."""
-    limits = [
-        trainer_kwargs.get("max_steps"),
-        (trainer_kwargs.get("max_epochs") or 0) * steps_per_epoch,
-    ]
-    return min((limit for limit in limits if limit and limit > 0), default=default)
 
 
 def train(

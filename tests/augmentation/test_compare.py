@@ -1,4 +1,3 @@
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,22 +138,10 @@ def test_it_says_when_nothing_was_added_or_too_little_was_measured(seasonal):
     assert "too few forecasts" in str(result)
 
 
-def test_a_dask_cluster_gives_the_same_errors(seasonal):
-    distributed = pytest.importorskip("distributed")
-    options = {"generator": [BlockBootstrap(12), BlockBootstrap(6)], "n_seeds": 2}
-    cluster = distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        processes=False,
-        protocol="tcp://",
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-    )
-    with cluster, distributed.Client(cluster), joblib.parallel_config("dask"):
-        with distributed.get_task_stream() as stream:
-            spread = compare(seasonal(), **options)
-        assert stream.data
+def test_a_dask_cluster_gives_the_same_errors(seasonal, tiny, on_dask):
+    options = {"generator": [tiny, BlockBootstrap(6)], "n_seeds": 2}
+    with on_dask():
+        spread = compare(seasonal(), **options)
     pd.testing.assert_frame_equal(spread.errors, compare(seasonal(), **options).errors)
 
 

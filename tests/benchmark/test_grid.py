@@ -11,6 +11,13 @@ def square(x):
     return [{"square": np.float32(x * x)}]
 
 
+def test_a_grid_runs_on_a_dask_cluster_and_keeps_its_results(on_dask, tmp_path):
+    with on_dask():
+        spread = run_grid(lambda x: [{"square": x * x}], CELLS, results=tmp_path / "results")
+    assert spread["square"].tolist() == [0, 1, 4, 9]
+    pd.testing.assert_frame_equal(spread, run_grid(None, CELLS, results=tmp_path / "results"))
+
+
 def test_an_interrupted_run_resumes_where_it_stopped(tmp_path):
     path, calls = tmp_path / "results.jsonl", []
 

@@ -1,9 +1,12 @@
+import time
+
 import numpy as np
 import pytest
 import torch
 
 from darts_timevae.benchmark import speed
 from darts_timevae.benchmark.plain_loop import PlainLoop
+from darts_timevae.benchmark.timing import in_new_process, timed
 
 
 def test_the_baseline_really_trains():
@@ -14,6 +17,15 @@ def test_the_baseline_really_trains():
         loop.seconds_per_window(16, 60)
         samples = loop.sample(50)
     assert samples[:, 12:].mean() - samples[:, :12].mean() > 0.4
+
+
+def test_peak_memory_counts_what_a_task_has_freed_again():
+    def hold():
+        block = np.ones(20_000_000)
+        time.sleep(0.3)
+        del block
+
+    assert in_new_process(1, timed, "hold", hold)["peak_mb"] == pytest.approx(160, rel=0.2)
 
 
 def test_a_run_compares_with_the_baseline_and_restores_the_threads():

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from darts_timevae.evaluation.windows import Windows, interpolate, join_overlapping
+from darts_timevae.evaluation.chaining import join_overlapping
+from darts_timevae.evaluation.windows import Windows, interpolate
 
 
 @pytest.mark.parametrize("stride", [1, 5])

@@ -223,8 +223,9 @@ def test_numpy_numbers_work_as_options(real, tmp_path):
     assert draw(np.int8) == draw(int)
 
 
-def test_a_diverged_fit_is_an_error_and_leaves_the_model_as_it_was(real):
-    model = TimeVAE.paper(8, max_steps=20, learning_rate=1e12, random_state=0)
+@pytest.mark.parametrize(("recipe", "rate"), [(TimeVAE.paper, 1e12), (TimeVAE, 5.0)])
+def test_a_diverged_fit_is_an_error_and_leaves_the_model_as_it_was(real, recipe, rate):
+    model = recipe(8, max_steps=100, learning_rate=rate, random_state=0)
     with pytest.raises(FloatingPointError, match="Lower `learning_rate`"):
         model.fit(real)
     assert not model.is_fitted

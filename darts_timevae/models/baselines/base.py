@@ -14,7 +14,9 @@ from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.baselines.batches import Batches
 from darts_timevae.models.core import chunks, load_weights, weights_of
 from darts_timevae.nn.recurrent import Cell, Recurrent, initialise_recurrent
-from darts_timevae.training.trainer import Plan, step_budget, train
+from darts_timevae.training.options import step_budget
+from darts_timevae.training.plan import Plan
+from darts_timevae.training.trainer import train
 
 _DEFAULT_WINDOW = 24
 _MAX_BATCH_STATES = 200_000_000

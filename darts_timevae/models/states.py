@@ -1,0 +1,82 @@
+"""The states of training windows (latent, level and spread), to which the prior is fitted."""
+
+import numpy as np
+
+from darts_timevae.data.panel import Panel, evenly
+from darts_timevae.models.core import Core
+from darts_timevae.models.latent import encode
+from darts_timevae.nn.prior import Prior
+
+_PRIOR_WINDOWS = 16_000
+
+
+def fit_prior(
+    core: Core,
+    panel: Panel,
+    plain: np.ndarray,
+    ends: np.ndarray,
+    labels: np.ndarray,
+    strata: np.ndarray,
+    rng: np.random.Generator,
+) -> Prior:
+    most = int(np.clip(20_000_000 // (core.window * core.width), 500, _PRIOR_WINDOWS))
+    picks = np.sort(rng.choice(len(ends), min(len(ends), most), replace=False))
+    # Every label needs a window, or it could not be asked for.
+    firsts = np.unique(labels[panel.owner[ends]], return_index=True)[1]
+    picked = ends[np.union1d(picks, firsts)]
+    later = picked[evenly(len(picked), most // 4)] + core.hop
+    later = later[np.isin(later, ends)]
+    later = later[panel.owner[later] == panel.owner[later - core.hop]]
+
+    codes = encode(core, panel, plain, np.append(picked, later), rng)
+    z, level, spread = codes.z, codes.level, codes.spread
+    core.units.knee = np.array([_knee(*pair) for pair in zip(level.T, spread.T, strict=True)])
+    states = np.hstack([z, np.arcsinh(level / core.units.knee), np.log(spread)])
+    following = np.full((len(picked), states.shape[1]), np.nan)
+    following[np.searchsorted(picked, later - core.hop)] = states[len(picked) :]
+    series = panel.owner[picked]
+    calendar = core.calendar
+    stamps = panel.stamps[np.maximum(picked - core.window + 1, panel.bounds[series])]
+    # Effects of slow seasons are put back by date, so a part must know the dates that suit it.
+    angles = [2 * np.pi * calendar.season_index(stamps, s) / s[0] for s in core.effects.seasons]
+    phases = [wave(angle) / np.sqrt(len(angles)) for angle in angles for wave in (np.sin, np.cos)]
+    return Prior.fit(
+        states[: len(picked)],
+        following,
+        series=series,
+        labels=labels[series],
+        strata=np.unique(strata, axis=0, return_inverse=True)[1].ravel()[series],
+        starts=calendar.position(stamps),
+        latent=core.latent,
+        phases=0.7 * np.reshape(phases, (-1, len(picked))).T,
+        independent=min((panel.lengths / core.window).clip(1).sum(), len(picked)),
+        rng=rng,
+    )
+
+
+def _knee(level: np.ndarray, spread: np.ndarray) -> float:
+    """Where levels turn from a linear to a log scale, chosen to make them most nearly normal."""
+    level, spread = level[:: len(level) // 2000 + 1], spread[:: len(level) // 2000 + 1]
+    low = np.quantile(spread, 0.05)
+    knees = np.geomspace(low, 100 * max(np.abs(level).max(), low), 12)[:, None]
+    deviation = np.arcsinh(level / knees).std(1) + 1e-300
+    return float(knees[np.argmin(np.log(deviation) + np.log(np.hypot(level, knees)).mean(1)), 0])
+
+
+def size_classes(panel: Panel) -> np.ndarray:
+    """Split series at wide gaps in size or level, where a single Gaussian would fill the gap."""
+    classes = np.zeros(len(panel), np.int64)
+    for column in evenly(panel.values.shape[1], 4):
+        center, scale = panel.center[:, column], panel.scale[:, column]
+        by_level, by_scale = np.argsort(center), np.argsort(scale)
+        reach = np.maximum(scale[by_level][1:], scale[by_level][:-1])
+        level_gap = np.diff(center[by_level])
+        level_cuts = (level_gap > 3 * reach) & (level_gap > 0.3 * np.ptp(center))
+        sizes = np.log(scale[by_scale])
+        scale_cuts = (np.diff(sizes) > 1.5) & (np.diff(sizes) > 0.2 * np.ptp(sizes))
+        for order, cuts in ((by_level, level_cuts), (by_scale, scale_cuts)):
+            split = classes * 8
+            split[order] += np.append(0, cuts.cumsum())
+            split = np.unique(split, return_inverse=True)[1]
+            classes = split if split.max() < 8 else classes
+    return classes
