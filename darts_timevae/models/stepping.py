@@ -120,7 +120,7 @@ class Stepper:
             position=known.new_full((1,), min(age, self.horizon) / self.window),
             season=given.season,
             level=(given.level - self.center).div_(self.scale).float(),
-            log_spread=(given.spread / self.scale).log_().float(),
+            log_spread=(given.spread / self.scale).float().log_(),
             edge=scaled(self.edge).clamp_(-1e6, 1e6),
         )
 

@@ -11,6 +11,7 @@ spread around its level. Training predicts all components at once. Sampling pass
 through the same functions, without the component axis.
 """
 
+import math
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -186,9 +187,10 @@ class Texture(nn.Module):
              past.level[None], past.energy[None] - 1], out=signed
         )  # fmt: skip
         # Linear near 0 and logarithmic beyond, like asinh but several times cheaper.
-        torch.copysign(signed.abs().add_(1).log_(), signed, out=signed)
+        torch.copysign(signed.abs().log1p_(), signed, out=signed)
         torch.cat([changes, changes[:1] - changes[1:]], out=sizes)
-        sizes.abs_().add_(0.003).log_().mul_(1 / 3).add_(0.5)
+        # The log of a size plus 0.003, by `log1p`, which is the faster.
+        sizes.abs_().mul_(1 / 0.003).log1p_().mul_(1 / 3).add_(math.log(0.003) / 3 + 0.5)
         position = past.position.expand_as(last)
         torch.cat(
             [past.known, past.repeated, past.at_atom[None], past.log_spread[None] / 2, position,
