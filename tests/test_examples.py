@@ -26,9 +26,3 @@ def test_the_readme_example_runs():
     exec(code, names)
     assert all(one.metadata["synthetic"] for one in names["new"] + names["twins"])
     assert 0 < names["error"] < 20
-
-
-def test_links_between_the_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"

@@ -70,9 +70,9 @@ def evaluate(
 
     Examples
     --------
-    >>> report = evaluate(series, model.generate(n_series=500))  # doctest: +SKIP
-    >>> print(report)  # doctest: +SKIP
-    >>> report.to_html("report.html")  # doctest: +SKIP
+    >>> report = evaluate(series, model.generate(n_series=500))
+    >>> print(report)
+    >>> report.to_html("report.html")
     """
     names = _score_names(scores)
     if protocol not in _PROTOCOLS:

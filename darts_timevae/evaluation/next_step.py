@@ -62,7 +62,7 @@ def next_step_score(
 
     Examples
     --------
-    >>> next_step_score(real, synthetic, LinearRegressionModel(lags=12))  # doctest: +SKIP
+    >>> next_step_score(real, synthetic, LinearRegressionModel(lags=12))
     """
     # Imported here because Darts' models take seconds to load, and no other score needs them.
     from darts.models.forecasting.forecasting_model import GlobalForecastingModel

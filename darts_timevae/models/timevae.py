@@ -68,9 +68,9 @@ class TimeVAE(Analysis):
 
     Examples
     --------
-    >>> model = TimeVAE(random_state=0).fit(series)  # doctest: +SKIP
-    >>> new = model.generate(n_series=100)  # doctest: +SKIP
-    >>> twins = model.generate(series, n_series=5)  # doctest: +SKIP
+    >>> model = TimeVAE(random_state=0).fit(series)
+    >>> new = model.generate(n_series=100)
+    >>> twins = model.generate(series, n_series=5)
     """
 
     _twins_only = False

@@ -44,8 +44,8 @@ class RCGAN(Baseline):
 
     Examples
     --------
-    >>> model = RCGAN(max_steps=3000, random_state=0).fit(series)  # doctest: +SKIP
-    >>> new = model.generate(n_series=100)  # doctest: +SKIP
+    >>> model = RCGAN(max_steps=3000, random_state=0).fit(series)
+    >>> new = model.generate(n_series=100)
     """
 
     default_steps = 20_000

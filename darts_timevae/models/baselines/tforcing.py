@@ -44,8 +44,8 @@ class TForcing(Baseline):
 
     Examples
     --------
-    >>> model = TForcing(max_steps=1000, random_state=0).fit(series)  # doctest: +SKIP
-    >>> new = model.generate(n_series=100)  # doctest: +SKIP
+    >>> model = TForcing(max_steps=1000, random_state=0).fit(series)
+    >>> new = model.generate(n_series=100)
     """
 
     default_steps = 10_000

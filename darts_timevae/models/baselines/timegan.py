@@ -52,8 +52,8 @@ class TimeGAN(Baseline):
 
     Examples
     --------
-    >>> model = TimeGAN(max_steps=3000, random_state=0).fit(series)  # doctest: +SKIP
-    >>> new = model.generate(n_series=100)  # doctest: +SKIP
+    >>> model = TimeGAN(max_steps=3000, random_state=0).fit(series)
+    >>> new = model.generate(n_series=100)
     """
 
     default_steps = 30_000
