@@ -58,6 +58,7 @@ def add_noise(
         means, levels.expand_as(means), spreads.expand_as(means), seasons, uniform, normal
     )
     stepper, path = Stepper(core, length, limited), means.clone() if lanes > 1 else means
+    stepper.confine(means)
     trail = Trail.blank(means[0])
     for t in range(stretch):
         trail = stepper.advance(trail, Given(*(each[t] for each in given)), t)

@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from darts_timevae.models.core import Core
+from darts_timevae.models.core import Core, tensor
 from darts_timevae.nn.texture import (
     DRAW,
     PARTS,
+    REPEAT,
     SIGNALS,
     History,
     Mixture,
@@ -21,6 +22,8 @@ from darts_timevae.nn.texture import (
     predict,
     signals,
 )
+
+_MOST_GAIN = 10
 
 
 class Given(NamedTuple):
@@ -63,6 +66,13 @@ class Stepper:
         bounds = (rules.lower, rules.upper)
         lower, upper = rules.range.clip(*bounds) if limited else bounds
         limits = np.column_stack([lower, upper, rules.step, rules.origin, rules.atom])[free]
+        # A mean beyond an atom is what training saw too: it makes the atom likelier.
+        course = np.where(
+            [rules.atom <= lower, rules.atom >= upper], [[-np.inf], [np.inf]], [lower, upper]
+        )
+        self.course = torch.from_numpy(course[:, free, None]).to(device)
+        widens = core.effects.relative & ~units.late & bool(core.effects)
+        self.most_gain = tensor(np.where(widens, _MOST_GAIN, 1)[free, None]).to(device)
         self.limits = [
             _Limits(*numbers, *allowed)
             for numbers, allowed in zip(
@@ -78,19 +88,27 @@ class Stepper:
         self.below = torch.ones(DRAW + PARTS + 1, DRAW + PARTS, device=device).tril(-1)
         self.below[-1] = 2
 
+    def confine(self, means: Tensor) -> None:
+        """Move `means` to where values can follow them. Else the error would never close."""
+        means.clamp_(*self.course)
+
     def advance(self, trail: Trail, given: Given, age: int) -> Trail:
         """Draw the step that follows the `age` steps of `trail`."""
         means = torch.cat([given.mean[None], trail.means[:2]])
         past = self._history(trail, means, given, age)
         step, heard = self.texture.prepare(past)
+        reach = self._reach(given)[:, None]
+        step.barred[:, REPEAT:].sub_((step.last - step.mean).abs_().gt_(reach), alpha=1e4)
         said = heard.new_empty(SIGNALS, *given.mean.shape)
         told, values, drawn = said[:3], [], []
         own = (given.level, given.spread, given.uniform, given.normal, *trail.values[:2])
-        for j, (one, level, spread, uniform, normal, last, second) in enumerate(
-            zip(by_component(step), *(each[:, None].unbind() for each in own), strict=True)
+        columns = (*(each[:, None] for each in own), step.mean - reach, step.mean + reach)
+        for j, (one, level, spread, uniform, normal, last, second, low, high) in enumerate(
+            zip(by_component(step), *map(torch.unbind, columns), strict=True)
         ):
             mixture = predict(self.layers[j], one, heard, self.ties[j].bmm(told.narrow(1, 0, j)))
             exact, draw = self._draw(mixture, uniform, normal)
+            draw = draw.clamp_(low, high).double()
             value = self.limits[j].allow(level.addcmul(spread, draw), last if age else None)
             values.append(self.limits[j].choose(value, exact, last, second))
             drawn.append((value - level).div_(spread).float())
@@ -103,6 +121,15 @@ class Stepper:
             trail.bias.lerp(scaled - past.means[0], share),
             trail.energy.lerp(scaled.square(), share),
         )
+
+    def _reach(self, given: Given) -> Tensor:
+        """How far from its mean a value may lie, in spreads.
+
+        No value of a training window lies much further, so out there the network has learned
+        nothing, and a long series may never come back. An effect that is a share widens the noise.
+        """
+        gain = (given.mean / given.level.maximum(given.spread / 10)).float()
+        return gain.clamp_min_(1).clamp_max_(self.most_gain).mul_(self.window**0.5 + 1)
 
     def _history(self, trail: Trail, means: Tensor, given: Given, age: int) -> History:
         def scaled(values: Tensor) -> Tensor:
@@ -129,7 +156,7 @@ class Stepper:
         passed = self.below.mm(mixture.logits.softmax(0)).le_(uniform)
         exact, parts = (passed[:-1] - passed[1:]).split_with_sizes([DRAW, PARTS])
         draws = mixture.means.addcmul_(mixture.log_scales.exp_(), normal)
-        return exact, draws.mul_(parts).sum(0, keepdim=True).clamp_(-50, 50).double()
+        return exact, draws.mul_(parts).sum(0, keepdim=True)
 
 
 class _Limits(NamedTuple):

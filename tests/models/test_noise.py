@@ -1,5 +1,7 @@
 """The noise of new series: what sampling draws is what training scored, at any length."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from scipy import signal
 from darts_timevae import TimeVAE
 from darts_timevae.models import noise
 from darts_timevae.models.stepping import Given, Stepper, Trail
+from darts_timevae.nn.texture import DRAW, PARTS
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +60,32 @@ def test_stretches_give_the_path_of_drawing_in_order(sticky, near, monkeypatch):
     before, after = found
     assert before > 0.02
     assert after < (0.001 if near < 0 else before / 5)
+
+
+@pytest.mark.parametrize("cause", ["a mean below the range", "an unstable network"])
+def test_a_long_series_does_not_run_away_from_its_mean(sticky, cause):
+    core, spread = copy.deepcopy(sticky[1])._core, 0.1
+    lowest = core.rules.range[0, 0]
+    mean = np.zeros((4, 600, 2))
+    if cause == "a mean below the range":
+        mean[:, 100:200, 0] = lowest - 30 * spread
+    else:  # Each part then multiplies the last error.
+        core.texture.own_bias.data[0, DRAW + 2 * PARTS : DRAW + 3 * PARTS] = 5
+    values, no_seasons = mean.copy(), np.zeros((4, 600, 0), np.int64)
+    spreads, rng = np.full(mean.shape, spread), np.random.default_rng(0)
+    noise.add_noise(core, values, mean, spreads, no_seasons, True, rng)
+    assert np.abs(values - mean.clip(lowest))[..., 0].max() < 15 * spread
+
+
+def test_a_strong_promotion_widens_the_noise_of_sparse_sales(dated):
+    rng = np.random.default_rng(0)
+    plan = (rng.random(2000) < 0.15) * 1.0
+    level = (1 + 0.6 * np.sin(np.arange(2000) / 40)) * (1 + 7 * plan)
+    sales = (rng.random(2000) < 0.85) * rng.gamma(4, 1, 2000) * level
+    model = TimeVAE(7, seasons=None, max_steps=300, random_state=0)
+    model.fit(dated(sales), future_covariates=dated(plan))
+    made = model.generate(n_series=20, future_covariates=dated(plan), as_array=True)[:, plan > 0]
+    assert made.std() == pytest.approx(sales[plan > 0].std(), rel=0.08)
 
 
 def test_a_step_is_drawn_from_the_distribution_that_training_scores(sticky, monkeypatch):
