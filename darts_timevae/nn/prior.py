@@ -122,6 +122,8 @@ class Prior:
         posterior = np.linalg.solve(roots, factors.mT).mT
         pull = self.means @ precision
         constant = -np.log(roots.diagonal(axis1=1, axis2=2)).sum(1) - (pull * self.means).sum(1) / 2
+        # All parts side by side, so that each hop takes one product.
+        to_shift, pulled = np.hstack(list(posterior)), np.einsum("ks,ksr->kr", pull, posterior)
         labels, label = np.unique(label, return_inverse=True)
         weights = np.zeros((len(labels), len(self.means)))
         members = self.members[np.isin(self.members[:, 0], labels)]
@@ -135,10 +137,11 @@ class Prior:
         lasting = observe(self.identity, states[:, 0])
         for hop in range(1, hops):
             evidence = lasting + observe(self.memory, states[:, hop - 1])
-            shift = (evidence - pull[:, None]) @ posterior
-            score = constant + self.means @ evidence.T + np.square(shift).sum(2) / 2
+            shift = (evidence @ to_shift).reshape(count, *pulled.shape)
+            shift -= pulled
+            score = constant + self.means @ evidence.T + np.einsum("nkr,nkr->kn", shift, shift) / 2
             part = np.argmax(score + rng.gumbel(size=score.shape), axis=0)
-            draw = shift[part, np.arange(count)] + rng.standard_normal((count, shift.shape[2]))
+            draw = shift[np.arange(count), part] + rng.standard_normal((count, shift.shape[2]))
             states[:, hop] = self.means[part] + (posterior[part] @ draw[..., None])[..., 0]
 
     def state(self) -> dict[str, Any]:
