@@ -32,9 +32,9 @@ class Order:
         return len(self.offsets)
 
     def part(self, series: slice) -> "Order":
-        future = (
-            self.future if self.future is None or len(self.future) == 1 else self.future[series]
-        )
+        future = self.future
+        if future is not None and len(future) > 1:
+            future = future[series]
         return replace(self, offsets=self.offsets[series], future=future)
 
     def conditions(self) -> Panel:

@@ -12,11 +12,7 @@ import numpy as np
 from darts.utils.serialization import add_safe_globals
 
 from darts_timevae import storage
-from darts_timevae.data.checks import (
-    Seed,
-    as_rng,
-    require_integer,
-)
+from darts_timevae.data.checks import Seed, as_rng, require_integer
 from darts_timevae.data.schema import Schema
 from darts_timevae.training.modes import plain_torch
 from darts_timevae.training.options import check_options

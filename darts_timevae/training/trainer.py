@@ -1,7 +1,7 @@
 """Running a training plan in a Lightning trainer that leaves no trace."""
 
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pytorch_lightning as pl
@@ -88,7 +88,7 @@ def train(
             trainer = pl.Trainer(
                 **defaults | options | limits, callbacks=[*callbacks, _Stop(steps)], plugins=plugins
             )
-            trainer.fit(plan, range(steps_per_epoch))
+            trainer.fit(plan, _Steps(steps_per_epoch))
         if trainer.received_sigterm:  # It came after Lightning last looked.
             raise SIGTERMException
     except SIGTERMException:
@@ -102,6 +102,19 @@ def train(
 
 def _as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
+class _Steps:
+    """Stands in for a data loader. Lightning cannot send a `range` to a process that it spawns."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.count))
 
 
 class _Stop(pl.Callback):

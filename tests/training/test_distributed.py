@@ -1,12 +1,33 @@
 import json
 import sys
 
+import pytest
 
-def test_two_processes_see_different_batches_and_end_with_one_model(
-    run_script, tmp_path, monkeypatch
-):
+
+@pytest.fixture(autouse=True)
+def loopback(monkeypatch):
     monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+
+
+@pytest.mark.parametrize("strategy", ["ddp_spawn", "ddp_fork"])
+def test_what_child_processes_learn_reaches_the_parent(run_script, strategy):
+    done = run_script(f"""
+        import numpy as np
+
+        from darts_timevae import TimeVAE
+
+        if __name__ == "__main__":
+            data = np.sin(np.arange(24) / 2 + np.arange(100)[:, None])[..., None]
+            trainer = dict(accelerator="cpu", devices=2, strategy="{strategy}")
+            model = TimeVAE(seasons=None, max_steps=80, random_state=0, pl_trainer_kwargs=trainer)
+            means = model.fit(data).generate(n_series=50, noise=False, as_array=True)
+            print(np.corrcoef(means[:, :-6].ravel(), means[:, 6:].ravel())[0, 1])
+    """)
+    assert float(done.stdout.split()[-1]) < -0.8  # Half a cycle apart
+
+
+def test_two_processes_see_different_batches_and_end_with_one_model(run_script, tmp_path):
     run_script("""
         import json
         import os
@@ -17,15 +38,19 @@ def test_two_processes_see_different_batches_and_end_with_one_model(
 
         from darts_timevae import TimeVAE
         from darts_timevae.models.objective import Elbo
+        from darts_timevae.training.descent import Descent
 
-        batches, draw = [], Elbo.draw
+        batches, weights, draw = [], [], Elbo.draw
 
         def spy(objective, generator):
             drawn = draw(objective, generator)
             batches.append(drawn[0].tolist())
             return drawn
 
-        Elbo.draw = spy
+        def weigh(plan):
+            weights[:] = [float(weight.detach().sum()) for weight in plan.parameters()]
+
+        Elbo.draw, Descent.on_train_end = spy, weigh
         trainer = {"accelerator": "cpu", "devices": 2}
         for seed, width in [(0, 1), (None, 2)]:
             batches.clear()
@@ -34,14 +59,17 @@ def test_two_processes_see_different_batches_and_end_with_one_model(
             name = f"{seed}-{os.environ['LOCAL_RANK']}"
             model.save(f"{name}.tvae")
             samples = model.generate(n_series=2, as_array=True).tolist()
-            Path(f"{name}.json").write_text(json.dumps([batches, model.losses, samples]))
+            Path(f"{name}.json").write_text(json.dumps([batches, model.losses, weights, samples]))
         torch.distributed.barrier()
         torch.distributed.destroy_process_group()
     """)
     for seed in (0, None):
         paths = [tmp_path / f"{seed}-{rank}.json" for rank in (0, 1)]
-        batches, losses, samples = zip(*(json.loads(p.read_text()) for p in paths), strict=True)
+        reports = [json.loads(path.read_text()) for path in paths]
+        batches, losses, weights, samples = zip(*reports, strict=True)
         assert [first != second for first, second in zip(*batches, strict=True)] == [True] * 4
         assert losses[0] != losses[1]
+        # With a seed and without, training itself keeps the weights equal, before any is sent.
+        assert weights[0] == weights[1] != []
         assert samples[0] == samples[1]
         assert len({path.with_suffix(".tvae").read_bytes() for path in paths}) == 1
