@@ -34,12 +34,16 @@ MALFORMED = (
 PathLike = str | os.PathLike[str]
 
 
+def require_folder(path: PathLike) -> None:
+    if not Path(path).resolve().parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist. Create it.")
+
+
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` only if the block succeeds."""
+    require_folder(path)
     target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist. Create it.")
     if target.exists() and not target.is_file():
         raise ValueError(f"Cannot write {path}: it is a folder or a device. Name a file.")
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
+from darts_timevae.benchmark.choices import distinct, require_known
 from darts_timevae.benchmark.datasets import WINDOW_LENGTH, Dataset, load_dataset
 from darts_timevae.evaluation import protocol
 from darts_timevae.evaluation.judges import Device
@@ -109,7 +110,7 @@ def run(
 
     scores = _checked(scores)
     # Everything is loaded first, so that a missing file does not end a long run halfway.
-    loaded = [load_dataset(data, name) for name in _as_names("datasets", datasets)]
+    loaded = [load_dataset(data, name) for name in distinct("datasets", datasets)]
     rows = {}
     for dataset in (bar := tqdm(loaded, unit="data set", disable=not verbose)):
         bar.set_description(f"{dataset.label}: fit")
@@ -150,14 +151,7 @@ def format_table(results: pd.DataFrame) -> str:
     return "\n".join(lines)
 
 
-def _as_names(option: str, names: Sequence[str]) -> list[str]:
-    if len(names) == 0:
-        raise ValueError(f"`{option}` is empty. Name at least one, or leave the option out.")
-    return [names] if isinstance(names, str) else list(names)
-
-
 def _checked(scores: Sequence[str]) -> list[str]:
-    scores = _as_names("scores", scores)
-    if unknown := [name for name in scores if name not in SCORES]:
-        raise ValueError(f"There are no scores {unknown}. Choose from {list(SCORES)}.")
+    scores = distinct("scores", scores)
+    require_known("scores", scores, SCORES)
     return scores

@@ -11,7 +11,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
-from darts_timevae.storage import PathLike
+from darts_timevae.storage import PathLike, require_folder
 
 Cell = Mapping[str, Any]
 Rows = list[dict[str, Any]]
@@ -99,8 +99,7 @@ def _run(function: Callable[[list[Cell]], list[Rows]], cells: list[Cell]) -> lis
 
 def _resume(path: Path) -> dict[str, Rows]:
     """Read finished cells, and leave the file ready to append to."""
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist. Create it.")
+    require_folder(path)
     content = path.read_bytes() if path.exists() else b""
     if not content:
         path.write_bytes(_HEADER)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from darts_timevae.baselines import RCGAN, TForcing, TimeGAN
 from darts_timevae.benchmark import fidelity
+from darts_timevae.benchmark.choices import distinct, require_known
 from darts_timevae.benchmark.datasets import (
     PAPER_DATASETS,
     PERCENTS,
@@ -118,11 +119,10 @@ def run(
     """
     if budget not in BUDGETS:
         raise ValueError(f"There is no budget {budget!r}. Choose from {list(BUDGETS)}.")
-    methods, percents = _distinct("methods", methods), _distinct("percents", percents)
-    if unknown := [method for method in methods if method not in METHODS]:
-        raise ValueError(f"There are no methods {unknown}. Choose from {list(METHODS)}.")
+    methods, percents = distinct("methods", methods), distinct("percents", percents)
+    require_known("methods", methods, METHODS)
     if baseline_percents is not None:
-        baseline_percents = _distinct("baseline_percents", baseline_percents)
+        baseline_percents = distinct("baseline_percents", baseline_percents)
     steps = {} if max_steps is None else {"max_steps": require_integer("max_steps", max_steps, 1)}
     seed = require_integer("seed", seed, 0)
     if figure is not None:
@@ -132,7 +132,7 @@ def run(
     for method in methods:
         options = {} if method == "real" else BUDGETS[budget].get(method, {}) | steps
         for percent in baseline_percents if method in BASELINES and baseline_percents else percents:
-            for name in _distinct("datasets", datasets):
+            for name in distinct("datasets", datasets):
                 # All is loaded first, so that a missing file does not end a long run halfway.
                 if (label := f"{name}:{percent}") not in identities:
                     identities[label] = _identity(load_dataset(data, label))
@@ -224,10 +224,3 @@ def _embed(real: np.ndarray, synthetic: np.ndarray, seed: int) -> np.ndarray:
         unit.scale(side[sample_rows(len(side), _N_PLOTTED, rng)]) for side in (real, synthetic)
     ]
     return np.array(tsne_points(sides[0], sides[1], seed), np.float64).round(2)
-
-
-def _distinct(option: str, values: Sequence[Any]) -> list[Any]:
-    values = [values] if isinstance(values, str | int) else list(dict.fromkeys(values))
-    if not values:
-        raise ValueError(f"`{option}` is empty. Name at least one, or leave the option out.")
-    return values

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
 from darts_timevae.benchmark.paper_tables import TITLES, describe_steps
-from darts_timevae.storage import PathLike
+from darts_timevae.storage import PathLike, require_folder
 
 _COLOURS = {"real": "tab:blue", "synthetic": "tab:orange"}
 _PANEL_INCHES = 1.25
@@ -23,8 +23,7 @@ def require_drawable(path: PathLike, methods: Sequence[str]) -> None:
         raise ValueError(
             f"`figure` is {path}, which names no image format. End it in .png or .pdf."
         )
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist. Create it.")
+    require_folder(path)
     if set(methods) == {"real"}:
         raise ValueError("`figure` compares generators with real data. Add one to `methods`.")
 

@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from darts_timevae.augmentation import AugmentedForecaster, augment
+from darts_timevae.benchmark.choices import require_known
 from darts_timevae.benchmark.datasets import WINDOW_LENGTH, load_dataset
 from darts_timevae.benchmark.plain_loop import PlainLoop
 from darts_timevae.benchmark.timing import Row, in_new_process, timed
@@ -67,8 +68,7 @@ def run(
         One row per task: its `seconds`, the `peak_mb` by which the process grew, and where there
         is one, the `baseline` in seconds and the `speedup` over it.
     """
-    if unknown := [name for name in sections if name not in SECTIONS]:
-        raise ValueError(f"There are no sections {unknown}. Choose from {list(SECTIONS)}.")
+    require_known("sections", sections, SECTIONS)
     loaded = {name: load_dataset(data, name) for name in sections if name in SECTIONS[:2]}
     new_model = partial(TimeVAE, max_steps=max_steps, random_state=0)
     steps = min(max_steps or 300, 300)

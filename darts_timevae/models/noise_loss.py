@@ -19,7 +19,6 @@ class NoiseLoss(nn.Module):
     sizes: Tensor
     free: Tensor
     lags: Tensor
-    steps: Tensor
 
     def __init__(
         self, core: Core, panel: Panel, values: np.ndarray, terms: list[np.ndarray]
@@ -57,7 +56,6 @@ class NoiseLoss(nn.Module):
             "sizes": tensor(np.stack(sizes, axis=1)[..., free].clip(-1e6, 1e6)),
             "free": torch.from_numpy(free),
             "lags": torch.arange(4)[:, None],
-            "steps": torch.arange(core.window),
         }
         for name, buffer in buffers.items():
             self.register_buffer(name, buffer, persistent=False)
@@ -65,7 +63,7 @@ class NoiseLoss(nn.Module):
     def forward(
         self, window: Window, owner: Tensor, mean: Tensor, picks: Tensor, jitter: Tensor
     ) -> Tensor:
-        length = len(self.steps)
+        length = mean.shape[1]
         level, spread, mean = (
             part.index_select(2, self.free) for part in (window.level, window.spread, mean)
         )

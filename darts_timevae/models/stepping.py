@@ -12,6 +12,7 @@ from torch import Tensor
 
 from darts_timevae.models.core import Core, tensor
 from darts_timevae.nn.texture import (
+    BAR,
     DRAW,
     PARTS,
     REPEAT,
@@ -98,7 +99,7 @@ class Stepper:
         past = self._history(trail, means, given, age)
         step, heard = self.texture.prepare(past)
         reach = self._reach(given)[:, None]
-        step.barred[:, REPEAT:].sub_((step.last - step.mean).abs_().gt_(reach), alpha=1e4)
+        step.barred[:, REPEAT:].sub_((step.last - step.mean).abs_().gt_(reach), alpha=BAR)
         said = heard.new_empty(SIGNALS, *given.mean.shape)
         told, values, drawn = said[:3], [], []
         own = (given.level, given.spread, given.uniform, given.normal, *trail.values[:2])

@@ -22,6 +22,7 @@ from darts_timevae.nn.layers import Dense
 
 PARTS = 3
 ATOM, REPEAT, GLIDE, DRAW = range(4)  # The mixture's parts are the choices from DRAW on.
+BAR = 1e4  # Taken off a logit, it leaves that choice no chance.
 _HIDDEN = 32
 _FEATURES = 24
 SIGNALS = 6
@@ -215,7 +216,7 @@ class Texture(nn.Module):
             last.transpose(0, 1),
             mean.transpose(0, 1),
             spread[:, None],
-            possible.sub_(1).mul_(1e4),
+            possible.sub_(1).mul_(BAR),
         )
         return step, heard
 
