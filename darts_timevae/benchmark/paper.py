@@ -31,7 +31,7 @@ from darts_timevae.evaluation.protocol import discriminative_scores, predictive_
 from darts_timevae.evaluation.scaling import UnitRange
 from darts_timevae.models import GenerativeModel, TimeVAE
 from darts_timevae.models.baselines.base import Baseline
-from darts_timevae.models.fitting import default_budget
+from darts_timevae.models.windows.fitting import default_budget
 from darts_timevae.storage import PathLike
 
 __all__ = ["BASELINES", "BUDGETS", "METHODS", "format_table", "run"]

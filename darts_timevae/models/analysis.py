@@ -11,14 +11,14 @@ from darts.models.filtering.filtering_model import FilteringModel
 from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer, require_variation
 from darts_timevae.data.orders import require_output
 from darts_timevae.data.panel import Panel
-from darts_timevae.models import latent
 from darts_timevae.models.base import GenerativeModel
-from darts_timevae.models.completion import continue_series, fill_gaps, with_noise
-from darts_timevae.models.core import Core
 from darts_timevae.models.decomposition import Decomposition
-from darts_timevae.models.latent import Codes, Latent
-from darts_timevae.models.parts import Parts, first_guess, infer
-from darts_timevae.models.twins import make_twins
+from darts_timevae.models.latent import Latent
+from darts_timevae.models.series.completion import continue_series, fill_gaps, with_noise
+from darts_timevae.models.series.parts import Parts, first_guess, infer
+from darts_timevae.models.series.twins import make_twins
+from darts_timevae.models.windows.codes import Codes, decode, encode, overlapping_ends
+from darts_timevae.models.windows.core import Core
 from darts_timevae.training.modes import plain_torch
 
 
@@ -198,9 +198,9 @@ class Analysis(GenerativeModel, FilteringModel):
         results = []
         for i, source in enumerate(sources):
             panel = whole.select(np.array([i]))
-            effects, ends = core.own_effects(panel), latent.overlapping_ends(panel, core.window)
+            effects, ends = core.own_effects(panel), overlapping_ends(panel, core.window)
             plain = first_guess(core, panel, core.effects.remove(panel.values, effects))
-            codes = latent.encode(core, panel, plain, ends)
+            codes = encode(core, panel, plain, ends)
             arrays = codes.z, codes.level, codes.spread
             results.append(Latent(source.time_index[ends], *arrays, source, panel, effects))
         return _as_given(series, results)
@@ -213,7 +213,7 @@ class Analysis(GenerativeModel, FilteringModel):
         if not isinstance(latents, Latent):
             raise TypeError(f"`decode` takes what `encode` returns, not {type(latents).__name__}.")
         schema, core, panel = self.schema, self._core, latents._panel
-        ends = latent.overlapping_ends(panel, core.window)
+        ends = overlapping_ends(panel, core.window)
         sizes = {"z": core.latent, "level": len(schema.names), "spread": len(schema.names)}
         for name, size in sizes.items():
             array = getattr(latents, name)
@@ -221,9 +221,7 @@ class Analysis(GenerativeModel, FilteringModel):
                 raise ValueError(
                     f"`{name}` must hold finite numbers in the shape {len(ends), size}."
                 )
-        *parts, _, _ = latent.decode(
-            core, panel, Codes(ends, latents.z, latents.level, latents.spread)
-        )
+        *parts, _, _ = decode(core, panel, Codes(ends, latents.z, latents.level, latents.spread))
         return schema.like(
             latents._source, core.effects.restore_to(np.sum(parts, 0), latents._effects)
         )

@@ -13,12 +13,12 @@ from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Bounds, Rules
 from darts_timevae.data.seasons import find_seasons, period, pick_window
-from darts_timevae.models import fitting
 from darts_timevae.models.analysis import Analysis
-from darts_timevae.models.calibration import Calibration
-from darts_timevae.models.core import Core, Units, load_weights
 from darts_timevae.models.options import as_bounds, as_profile, as_profiles, as_seasons
-from darts_timevae.models.sampling import sample
+from darts_timevae.models.windows import fitting
+from darts_timevae.models.windows.calibration import Calibration
+from darts_timevae.models.windows.core import Core, Units, load_weights
+from darts_timevae.models.windows.sampling import sample
 from darts_timevae.nn.prior import Prior
 from darts_timevae.training.options import step_budget
 from darts_timevae.training.trainer import train

@@ -8,8 +8,8 @@ import torch
 from scipy import signal
 
 from darts_timevae import TimeVAE
-from darts_timevae.models import noise
-from darts_timevae.models.stepping import Given, Stepper, Trail
+from darts_timevae.models.windows import noise
+from darts_timevae.models.windows.stepping import Given, Stepper, Trail
 from darts_timevae.nn.texture import DRAW, PARTS
 
 

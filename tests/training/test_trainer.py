@@ -7,7 +7,7 @@ import pytest
 from pytorch_lightning.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
 
 from darts_timevae import TimeVAE
-from darts_timevae.models import objective
+from darts_timevae.models.windows import objective
 
 pytestmark = pytest.mark.filterwarnings("error")
 DATA = np.random.default_rng(0).normal(size=(12, 8, 2))  # An epoch is 3 batches of 4.

@@ -12,7 +12,7 @@ from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
 from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.baselines.batches import Batches
-from darts_timevae.models.core import chunks, load_weights, weights_of
+from darts_timevae.models.windows.core import chunks, load_weights, weights_of
 from darts_timevae.nn.recurrent import Cell, Recurrent, initialise_recurrent
 from darts_timevae.training.options import step_budget
 from darts_timevae.training.plan import Plan

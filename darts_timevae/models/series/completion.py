@@ -5,8 +5,8 @@ from scipy.signal import lfilter
 
 from darts_timevae.data.panel import group_mean
 from darts_timevae.data.remainder import Remainder
-from darts_timevae.models.core import Core
-from darts_timevae.models.parts import Parts, noise_scale
+from darts_timevae.models.series.parts import Parts, noise_scale
+from darts_timevae.models.windows.core import Core
 
 _SMOOTHING = np.array([0.01, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0])
 _DAMPING = 0.98

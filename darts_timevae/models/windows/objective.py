@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from darts_timevae.models.core import Core
-from darts_timevae.models.noise_loss import NoiseLoss
+from darts_timevae.models.windows.core import Core
+from darts_timevae.models.windows.noise_loss import NoiseLoss
 from darts_timevae.nn.layers import has_bfloat16
 from darts_timevae.nn.vae import published_loss, reconstruction_loss
 from darts_timevae.nn.windows import Window, Windows

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from darts_timevae.models.core import Core
-from darts_timevae.models.stepping import Given, Stepper, Trail
+from darts_timevae.models.windows.core import Core
+from darts_timevae.models.windows.stepping import Given, Stepper, Trail
 
 ROWS_AT_ONCE = 4096
 _NEAR = 0.1  # Paths meet where changing over alters no step by more than this share...

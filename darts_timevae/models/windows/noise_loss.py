@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from darts_timevae.data.panel import Panel, evenly
-from darts_timevae.models.core import Core, tensor
+from darts_timevae.models.windows.core import Core, tensor
 from darts_timevae.nn.texture import ATOM, DRAW, GLIDE, REPEAT, History
 from darts_timevae.nn.windows import Window, take
 

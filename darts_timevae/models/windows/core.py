@@ -13,7 +13,7 @@ from darts_timevae.data.effects import Effects
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.seasons import period
-from darts_timevae.models.calibration import Calibration
+from darts_timevae.models.windows.calibration import Calibration
 from darts_timevae.nn.prior import Prior
 from darts_timevae.nn.texture import Texture
 from darts_timevae.nn.vae import VAE

@@ -5,9 +5,9 @@ from scipy.ndimage import uniform_filter1d
 
 from darts_timevae.data.panel import group_mean
 from darts_timevae.data.remainder import Remainder
-from darts_timevae.models.core import Core
-from darts_timevae.models.parts import Parts, noise_scale
+from darts_timevae.models.series.parts import Parts, noise_scale
 from darts_timevae.models.variation import SHIFT, SIZE, draw_variation
+from darts_timevae.models.windows.core import Core
 
 
 def make_twins(

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from darts_timevae.data.orders import Order
-from darts_timevae.models.core import Core, chunks, taper, tensor
-from darts_timevae.models.noise import ROWS_AT_ONCE, add_noise
 from darts_timevae.models.variation import draw_variation
+from darts_timevae.models.windows.core import Core, chunks, taper, tensor
+from darts_timevae.models.windows.noise import ROWS_AT_ONCE, add_noise
 
 
 class _States(NamedTuple):

@@ -9,12 +9,12 @@ import torch
 from darts_timevae.data.orders import place_order
 from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.data.schema import Schema
-from darts_timevae.models.calibration import Calibration
-from darts_timevae.models.core import Core, Units, tensor
-from darts_timevae.models.noise_loss import NoiseLoss
-from darts_timevae.models.objective import Elbo
-from darts_timevae.models.sampling import sample
-from darts_timevae.models.states import fit_prior, size_classes
+from darts_timevae.models.windows.calibration import Calibration
+from darts_timevae.models.windows.core import Core, Units, tensor
+from darts_timevae.models.windows.noise_loss import NoiseLoss
+from darts_timevae.models.windows.objective import Elbo
+from darts_timevae.models.windows.sampling import sample
+from darts_timevae.models.windows.states import fit_prior, size_classes
 from darts_timevae.nn.layers import initialise
 from darts_timevae.nn.windows import Windows
 from darts_timevae.training.descent import Descent

@@ -3,8 +3,8 @@
 import numpy as np
 
 from darts_timevae.data.panel import Panel, evenly
-from darts_timevae.models.core import Core
-from darts_timevae.models.latent import encode
+from darts_timevae.models.windows.codes import encode
+from darts_timevae.models.windows.core import Core
 from darts_timevae.nn.prior import Prior
 
 _PRIOR_WINDOWS = 16_000

@@ -8,8 +8,8 @@ from scipy.ndimage import uniform_filter1d
 
 from darts_timevae.data.panel import Panel, group_mean
 from darts_timevae.data.seasons import period, season_profiles
-from darts_timevae.models.core import Core
-from darts_timevae.models.latent import decode, encode, overlapping_ends
+from darts_timevae.models.windows.codes import decode, encode, overlapping_ends
+from darts_timevae.models.windows.core import Core
 
 
 @dataclass

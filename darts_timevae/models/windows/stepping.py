@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from darts_timevae.models.core import Core, tensor
+from darts_timevae.models.windows.core import Core, tensor
 from darts_timevae.nn.texture import (
     BAR,
     DRAW,

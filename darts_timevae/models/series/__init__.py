@@ -1,0 +1,1 @@
+"""The series-level model, which explains, completes and redraws given series."""

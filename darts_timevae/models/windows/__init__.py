@@ -1,0 +1,1 @@
+"""The window-level model, which `fit` trains on the user's data and which draws new series."""
