@@ -46,14 +46,26 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise ValueError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    # Renaming would get past the file's mode, and `access` alone lets an administrator through.
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(
+            f"Cannot write {path}: it is read-only. Make it writable, or name another file."
+        )
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
-        yield draft
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        draft.touch()
+        try:
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        # A full disk names no file, and the draft's name means nothing to the user.
+        if error.errno and str(error.filename or draft) == str(draft):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise
 
 
 def to_bytes(state: dict[str, Any]) -> bytes:

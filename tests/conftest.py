@@ -53,6 +53,23 @@ def on_dask():
 
 
 @pytest.fixture
+def full_disk():
+    """Make every write fail that takes a file beyond 300 bytes."""
+    resource = pytest.importorskip("resource")
+
+    @contextmanager
+    def limit():
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limit
+
+
+@pytest.fixture
 def run_script(tmp_path):
     """Run source text as a script in `tmp_path`, and return the finished process."""
 

@@ -1,5 +1,7 @@
+import errno
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,3 +106,27 @@ def test_a_path_that_cannot_be_a_file_is_refused(tmp_path):
         pass
     with pytest.raises(FileNotFoundError, match="folder"), storage.atomic_path(tmp_path / "a/b"):
         pass
+
+
+def test_a_read_only_file_is_kept(tmp_path):
+    (path := tmp_path / "model").write_text("old")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="model: it is read-only"), storage.atomic_path(path):
+        pass
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_folder_that_refuses_the_draft_is_reported_under_the_users_path(tmp_path, monkeypatch):
+    def refuse(self, *args, **kwargs):
+        raise OSError(errno.EROFS, "Read-only file system", str(self))
+
+    for name in ("touch", "unlink"):
+        monkeypatch.setattr(Path, name, refuse)
+    with pytest.raises(OSError, match="Read-only") as caught, storage.atomic_path(tmp_path / "m"):
+        pass
+    assert caught.value.filename == str(tmp_path / "m")
+
+
+def test_an_error_about_another_file_keeps_that_name(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"), storage.atomic_path(tmp_path / "m"):
+        (tmp_path / "absent").read_text()

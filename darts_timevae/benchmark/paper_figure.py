@@ -10,7 +10,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
 from darts_timevae.benchmark.paper_tables import TITLES, describe_steps
-from darts_timevae.storage import PathLike, require_folder
+from darts_timevae.storage import PathLike, atomic_path, require_folder
 
 _COLOURS = {"real": "tab:blue", "synthetic": "tab:orange"}
 _PANEL_INCHES = 1.25
@@ -45,7 +45,8 @@ def save_figure(rows: pd.DataFrame, path: PathLike) -> None:
         Line2D([], [], ls="", marker="o", color=c, label=side) for side, c in _COLOURS.items()
     ]
     figure.legend(handles=handles, loc="outside lower center", ncols=2, frameon=False)
-    figure.savefig(path, dpi=100)
+    with atomic_path(path) as draft:
+        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=100)
 
 
 def _draw_block(place: SubFigure, block: pd.DataFrame) -> None:
