@@ -23,6 +23,11 @@ def on_steps_of(target: TimeSeries, other: TimeSeries) -> np.ndarray:
     return np.where(rows[:, None] < 0, np.nan, other.values(copy=False)[rows])
 
 
+def interpolated(values: np.ndarray) -> np.ndarray:
+    """Fill the gaps of (time, component) `values` by lines, and their ends by the nearest value."""
+    return pd.DataFrame(values).interpolate(limit_direction="both").to_numpy()
+
+
 def for_generator(entry: Entry, first: Entry) -> Entry:
     """Return `entry` as a generator reads it: on the target's steps, and named like `first`.
 

@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from darts import TimeSeries
 from darts.utils.serialization import add_safe_globals
 from statsmodels.tsa.seasonal import STL
 
-from darts_timevae.data.checks import Seed, SeriesLike, as_panel, as_rng, require_integer
+from darts_timevae.augmentation.alignment import interpolated
+from darts_timevae.data.checks import (
+    Seed,
+    SeriesLike,
+    as_panel,
+    as_rng,
+    require_integer,
+    require_variation,
+)
 
 _LOG_SCALE_SPREAD = 0.2
 
@@ -46,13 +53,14 @@ class RandomScaling:
     ) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
         """Return `n_series` twins of each series, and the past covariates of each twin."""
         panel, rng = as_panel(series), as_rng(random_state)
+        variation = require_variation(variation)
         counts = np.broadcast_to(n_series, len(panel))
         made = []
         for source, (one, count) in enumerate(zip(panel, counts, strict=True)):
             if count == 0:
                 continue
             real = one.values().astype(float)
-            filled = pd.DataFrame(real).interpolate(limit_direction="both").to_numpy()
+            filled = interpolated(real)
             factors = rng.lognormal(0.0, _LOG_SCALE_SPREAD * variation, (count, 1, 1))
             copies = self._redraw(filled, count, rng) * factors
             whole = (np.nan_to_num(real) % 1 == 0).all(axis=0)

@@ -1,7 +1,8 @@
 """Synthetic training data that matches a real training set."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any, Literal, TypeAlias
 
@@ -17,8 +18,14 @@ from darts_timevae.augmentation.alignment import (
 from darts_timevae.augmentation.ratio import auto_ratio
 from darts_timevae.augmentation.simple import RandomScaling
 from darts_timevae.augmentation.training_set import Entry, TrainingSet, weight_series
-from darts_timevae.data.calendar import Calendar
-from darts_timevae.data.checks import Seed, SeriesLike, as_rng, require_number, values_by_name
+from darts_timevae.data.checks import (
+    Seed,
+    SeriesLike,
+    as_rng,
+    require_number,
+    require_variation,
+    values_by_name,
+)
 from darts_timevae.data.schema import MIN_OBSERVED
 from darts_timevae.models import GenerativeModel, TimeVAE
 from darts_timevae.models.timevae import TwinsOnly
@@ -112,7 +119,7 @@ class Recipe:
             ratio = require_number("ratio", ratio)
         elif ratio != "auto":
             raise ValueError(f'`ratio` must be "auto" or a number of at least 0, not {ratio!r}.')
-        return cls(generator, ratio, require_number("variation", variation))
+        return cls(generator, ratio, require_variation(variation))
 
 
 def synthesize(
@@ -120,29 +127,56 @@ def synthesize(
 ) -> tuple[TrainingSet | None, Generator | None]:
     """Return synthetic entries for `real` and the fitted generator, or None twice.
 
+    Each frequency gets a generator of its own, and the first of them is returned.
     Unless the caller means to `keep` the generator, it may be good for these entries only.
     """
     if recipe.ratio == 0:
         return None, None
+    _require_use_of_covariates(recipe.generator, real.entries[0])
+    views = {i: for_generator(entry, real.entries[0]) for i, entry in enumerate(real.entries)}
+    views = {i: view for i, view in views.items() if _can_be_twinned(view)}
+    if not views:
+        logger.warning("No synthetic series were added: a component of each is never observed.")
+        return None, None
+    sources = [view.series for view in views.values()]
+    ratio = auto_ratio(sources) if recipe.ratio == "auto" else recipe.ratio
+    if (size := ratio * sum(map(len, sources)) * sources[0].width) > _MAX_SYNTHETIC_VALUES:
+        raise ValueError(f"`ratio={ratio:g}` asks for {size:.2g} synthetic values. Lower it.")
+
+    made, generator = [], recipe.generator
+    for group in _by_frequency(views):
+        own = replace(recipe, generator=generator)
+        made.append(_at_one_frequency(real, group, own, ratio, rng, verbose, keep))
+        generator = generator.untrained_model()  # What it has learned is of the first frequency.
+    parts = [(part, fitted) for part, fitted in made if part is not None]
+    if not parts:
+        return None, None
+    first, fitted = parts[0]
+    return replace(first, entries=[one for part, _ in parts for one in part.entries]), fitted
+
+
+def _at_one_frequency(
+    real: TrainingSet,
+    group: dict[int, Entry],
+    recipe: Recipe,
+    ratio: float,
+    rng: np.random.Generator,
+    verbose: bool | None,
+    keep: bool,
+) -> tuple[TrainingSet | None, Generator | None]:
+    """Do what `synthesize` does for the views in `group`, by their positions in `real`."""
     generator, automatic = recipe.generator, recipe.ratio == "auto"
-    _require_use_of_covariates(generator, real.entries[0])
-    pairs = [(entry, for_generator(entry, real.entries[0])) for entry in real.entries]
-    calendar = calendar_of(real.series[0])
-    positions = [i for i, (_, view) in enumerate(pairs) if _can_be_twinned(view, calendar)]
-    views = TrainingSet([pairs[i][1] for i in positions])
+    positions, views = list(group), TrainingSet(list(group.values()))
     n_observed = sum(_observed(one).any(axis=1).sum() for one in views.series)
     if n_observed < (1 if generator.is_fitted else MIN_OBSERVED):
         if not automatic:
             logger.warning(
-                f"No synthetic series were added: there are {n_observed} observed points, and a "
-                f"generator needs {MIN_OBSERVED} to learn from."
+                f"No synthetic series were added at frequency {views.series[0].freq_str}: there "
+                f"are {n_observed} observed points, and a generator needs {MIN_OBSERVED}."
             )
         return None, None
 
-    ratio = auto_ratio(views.series) if recipe.ratio == "auto" else recipe.ratio
     lengths = np.array([len(one) for one in views.series])
-    if (size := ratio * lengths.sum() * real.series[0].width) > _MAX_SYNTHETIC_VALUES:
-        raise ValueError(f"`ratio={ratio:g}` asks for {size:.2g} synthetic values. Lower it.")
     fit_seed, sample_seed = rng.integers(2**31, size=2).tolist()
     # A ratio that the user chose should never come to nothing through rounding.
     counts = _twin_counts(lengths, ratio, at_least=0 if automatic else 1, rng=rng)
@@ -166,7 +200,7 @@ def synthesize(
         variation=recipe.variation,
         random_state=sample_seed,
     )
-    if len(positions) < len(pairs):  # The generator counted only the series it was shown.
+    if len(positions) < len(real.entries):  # The generator counted only the series it was shown.
         twins = [_with_source(twin, positions[twin.metadata["source"]]) for twin in twins]
     entries = [
         for_forecaster(real.entries[twin.metadata["source"]], twin, covariate)
@@ -180,10 +214,17 @@ def _observed(series: TimeSeries) -> np.ndarray:
     return ~np.isnan(series.values(copy=False))
 
 
-def _can_be_twinned(view: Entry, calendar: Calendar) -> bool:
-    """A generator learns one frequency, and needs to see every component."""
-    seen = all(_observed(one).any(axis=0).all() for one in view if one is not None)
-    return seen and calendar.accepts(view.series.freq)
+def _can_be_twinned(view: Entry) -> bool:
+    """A generator needs to see every component."""
+    return all(_observed(one).any(axis=0).all() for one in view if one is not None)
+
+
+def _by_frequency(views: dict[int, Entry]) -> Iterator[dict[int, Entry]]:
+    while views:
+        calendar = calendar_of(next(iter(views.values())).series)
+        group = {i: view for i, view in views.items() if calendar.accepts(view.series.freq)}
+        yield group
+        views = {i: view for i, view in views.items() if i not in group}
 
 
 def _with_source(twin: TimeSeries, source: int) -> TimeSeries:

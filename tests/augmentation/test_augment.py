@@ -141,9 +141,17 @@ def test_a_series_of_weight_zero_gets_no_twins(seasonal, spy):
     assert made["sample_weight"][2:] == [weights[1]]
 
 
-def test_series_of_another_frequency_get_no_twins(seasonal, tiny):
-    made = augment([seasonal(), seasonal(freq="D"), seasonal()], generator=tiny, ratio=1)
-    assert [twin.metadata["source"] for twin in made["series"][3:]] == [0, 2]
+@pytest.mark.parametrize("fitted", [False, True])
+def test_each_frequency_gets_its_share_of_twins(seasonal, tiny, fitted):
+    numbered = TimeSeries.from_values(seasonal().values())
+    panel = [seasonal(), seasonal(freq="D", level=1000), seasonal(), numbered]
+    generator = tiny.untrained_model(random_state=0).fit(panel[0]) if fitted else tiny
+    twins = augment(panel, generator=generator, ratio=2, variation=0)["series"][4:]
+    assert sorted(twin.metadata["source"] for twin in twins) == [0, 0, 1, 1, 2, 2, 3, 3]
+    for twin in twins:
+        source = panel[twin.metadata["source"]]
+        assert twin.time_index.equals(source.time_index)
+        assert twin.values().mean() == pytest.approx(source.values().mean(), rel=0.2)
 
 
 def test_components_may_be_named_differently_across_a_panel(seasonal, tiny):
@@ -196,6 +204,7 @@ def test_bad_arguments_name_their_cause(seasonal):
         ({"ratio": "many"}, '`ratio` must be "auto"'),
         ({"ratio": 1e12}, "Lower it"),
         ({"variation": np.nan}, "`variation`"),
+        ({"variation": 50}, "above the limit of 10"),
         ({"generator": TimeVAE}, "`generator` must be a generative model"),
         ({"sample_weight": "cubic"}, "`sample_weight` is 'cubic'"),
         ({"past_covariates": [one, one]}, "holds 2 series and `series` holds 1"),
