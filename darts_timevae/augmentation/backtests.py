@@ -14,8 +14,9 @@ from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
-from darts_timevae.augmentation.cloning import clone, torch_parts
+from darts_timevae.augmentation.cloning import clone
 from darts_timevae.augmentation.comparison import PLAIN, SIMPLE, Comparison
+from darts_timevae.augmentation.internals import torch_parts
 from darts_timevae.augmentation.forecaster import AugmentedForecaster, for_folds
 from darts_timevae.augmentation.references import calendar_season, mase_scale, naive_forecasts
 from darts_timevae.augmentation.simple import RandomScaling

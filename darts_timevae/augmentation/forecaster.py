@@ -3,23 +3,39 @@
 import copy
 import functools
 import inspect
+import logging
+import os
 from dataclasses import replace
-from typing import Any, Self
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO, Self
 
 import numpy as np
-import torch
 from darts import TimeSeries
-from darts.models.forecasting.forecasting_model import ForecastingModel, GlobalForecastingModel
-from darts.models.forecasting.sklearn_model import SKLearnModel
+from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
 from darts.utils.serialization import add_safe_globals
-from darts.utils.utils import ModelType
 
 from darts_timevae.augmentation import tensors
-from darts_timevae.augmentation.cloning import clone, torch_parts
+from darts_timevae.augmentation.cloning import clone
+from darts_timevae.augmentation.internals import (
+    cleaned,
+    restore_network,
+    set_trainer_options,
+    torch_parts,
+    training_span,
+)
+from darts_timevae.augmentation.refusals import (
+    require_augmentable,
+    require_no_foresight,
+    require_training,
+    unchecked_members_note,
+)
 from darts_timevae.augmentation.synthesis import Generator, Ratio, Recipe, synthesize
 from darts_timevae.augmentation.training_set import Entry, TrainingSet
 from darts_timevae.data.checks import Seed, SeriesLike, as_rng
+from darts_timevae.storage import PathLike, atomic_path
+
+logger = logging.getLogger(__name__)
 
 
 def _of_inner_model(name: str) -> Any:
@@ -35,7 +51,8 @@ class AugmentedForecaster(GlobalForecastingModel):
     Parameters
     ----------
     model
-        A global Darts forecaster. Only its options are used; it is never fitted or changed.
+        A global Darts forecaster, which is never fitted itself. Each `fit` starts from its options,
+        and from any weights that `load_weights` gave it. Weights from its own `fit` are not used.
     generator
         ``TimeVAE()`` by default. Only its options are used, even if it is fitted. To reuse what a
         generator has learned, call `augment`.
@@ -73,12 +90,15 @@ class AugmentedForecaster(GlobalForecastingModel):
         random_state: Seed = None,
         variation: float = 1.0,
     ) -> None:
-        _require_augmentable(model)
+        require_augmentable(model)
         recipe = Recipe.checked(generator, ratio, variation)
+        if recipe.ratio != 0:
+            require_training(model)
         if not isinstance(random_state, np.random.RandomState):
             as_rng(random_state)  # Refuse a bad seed now, not in the middle of a backtest.
         super().__init__()
-        self.model, self.generator = clone(model), recipe.generator.untrained_model()
+        self.model = clone(model, own_callbacks=True)
+        self.generator = recipe.generator.untrained_model()
         self.ratio, self.variation, self.random_state = recipe.ratio, recipe.variation, random_state
         self.fitted_generator: Generator | None = None
         self.n_synthetic = 0
@@ -110,7 +130,9 @@ class AugmentedForecaster(GlobalForecastingModel):
             the generator does not see it.
         """
         rng = as_rng(self.random_state)
-        model = clone(self.model_params["model"], int(rng.integers(2**30)))
+        seed = int(rng.integers(2**30))
+        model = clone(self.model_params["model"], seed, own_callbacks=True, to_fit=True)
+        require_no_foresight(model, [series] if isinstance(series, TimeSeries) else series)
         given = {
             "series": series,
             "past_covariates": past_covariates,
@@ -123,14 +145,14 @@ class AugmentedForecaster(GlobalForecastingModel):
                 raise ValueError(f"{type(model).__name__} takes no `{name}`. Leave them out.")
 
         synthetic = generator = None
-        if self.ratio != 0 and model._requires_training:
+        if self.ratio != 0:
             real = TrainingSet.checked(**arguments)
             recipe = Recipe(self._generator_for(model), self.ratio, self.variation)
             used = _part_used(real, model, kwargs)
             synthetic, generator = synthesize(used, recipe, rng, verbose, self._keeps_generator)
         if synthetic is not None and generator is not None:
             if not generator.supports_twins and isinstance(model, TorchForecastingModel):
-                real = real.in_pieces(len(synthetic.series[0]), _span(model))
+                real = real.in_pieces(len(synthetic.series[0]), training_span(model))
             arguments = real.extended(synthetic).arguments()
         model.fit(**arguments, verbose=verbose, **kwargs)
 
@@ -174,18 +196,70 @@ class AugmentedForecaster(GlobalForecastingModel):
     # Darts reads this signature to check `fit_kwargs`, so it must stay that of the base class.
     @functools.wraps(GlobalForecastingModel.historical_forecasts)
     def historical_forecasts(self, *args: Any, **kwargs: Any) -> Any:
-        general = super(AugmentedForecaster, for_folds(self)).historical_forecasts
-        retrain = inspect.signature(general).bind(*args, **kwargs).arguments.get("retrain", True)
+        signature = inspect.signature(super().historical_forecasts)
+        retrain = signature.bind(*args, **kwargs).arguments.get("retrain", True)
         if self._fit_called and retrain == 0:  # Nothing is fitted, so take the inner fast path.
             return self.model.historical_forecasts(*args, **kwargs)
-        return general(*args, **kwargs)
+        if note := unchecked_members_note(self.model):
+            logger.warning(note)
+        with TemporaryDirectory() as scratch:
+            folds = copy.copy(self)
+            folds._model_params = self._params_with(scratch=scratch)
+            folds = for_folds(folds)
+            return super(AugmentedForecaster, folds).historical_forecasts(*args, **kwargs)
 
     def untrained_model(self) -> Self:
         """Return an unfitted wrapper with the same options."""
-        # The constructor makes its own copies, which a deep copy would strip of torch weights.
-        fresh = type(self)(**self.model_params)
+        # Darts' deep copy would strip an ensemble's fitted members of their torch weights.
+        fresh = type(self)(**self._params_with(scratch=None))
         fresh._keeps_generator = self._keeps_generator
         return fresh
+
+    def save(
+        self, path: PathLike | BinaryIO | None = None, clean: bool = False, **pkl_kwargs: Any
+    ) -> None:
+        """Write the model to one file, and replace an existing one only if that succeeds.
+
+        Parameters
+        ----------
+        path
+            A path or an open file. The default is a new name with the time in it.
+        clean
+            Whether to leave out the training series, the fitted generator, and all
+            `pl_trainer_kwargs` with their callbacks.
+        **pkl_kwargs
+            Passed to `pickle.dump`.
+        """
+        if not isinstance(path, str | os.PathLike):
+            return super().save(path, clean, **pkl_kwargs)
+        with atomic_path(path) as draft:
+            return super().save(draft, clean, **pkl_kwargs)
+
+    @staticmethod
+    def load(
+        path: PathLike | BinaryIO,
+        pl_trainer_kwargs: dict[str, Any] | None = None,
+        trusted: bool = False,
+    ) -> "AugmentedForecaster":
+        """Open a file written by `save`.
+
+        Parameters
+        ----------
+        path
+            A path or an open file.
+        pl_trainer_kwargs
+            Replace those of the inner torch models, for forecasts and for later fits.
+        trusted
+            Whether to skip Darts' safe loader, which refuses classes that it does not know.
+        """
+        model = GlobalForecastingModel.load(path, trusted=trusted)
+        if not isinstance(model, AugmentedForecaster):
+            kind = type(model).__name__
+            raise ValueError(f"{path} holds a {kind}. Open it with `{kind}.load`.")
+        if pl_trainer_kwargs is not None:
+            for part in model._torch_parts():
+                set_trainer_options(part, pl_trainer_kwargs)
+        return model
 
     considers_static_covariates = _of_inner_model("considers_static_covariates")
     extreme_lags = _of_inner_model("extreme_lags")
@@ -214,6 +288,10 @@ class AugmentedForecaster(GlobalForecastingModel):
     def _model_encoder_settings(self) -> tuple[None, None, bool, bool, None, None]:
         return None, None, False, False, None, None  # Encoders stay on the inner model.
 
+    def _params_with(self, scratch: str | None) -> dict[str, Any]:
+        """Return the options for another wrapper, which gets callbacks of its own as in Darts."""
+        return {**self.model_params, "model": clone(self.model_params["model"], scratch=scratch)}
+
     def _generator_for(self, model: GlobalForecastingModel) -> Generator:
         """Make sure that a generator of loose windows makes them long enough to train on."""
         generator, needed = self.generator, model.min_train_series_length
@@ -221,7 +299,7 @@ class AugmentedForecaster(GlobalForecastingModel):
             return generator
         if generator.window_length is None:
             return generator.untrained_model(window_length=needed)
-        if generator.window_length < _span(model):
+        if generator.window_length < training_span(model):
             raise ValueError(
                 f"The generator makes series of {generator.window_length} steps, too short for "
                 f"{type(model).__name__} to train on. Give it `window_length={needed}` or more."
@@ -231,18 +309,25 @@ class AugmentedForecaster(GlobalForecastingModel):
     def _remember(self, *given: SeriesLike | None) -> None:
         """Record a single real series as Darts does, so that `predict(n)` continues it."""
         series, past, future = (_single(one) for one in given)
-        # The inner model saw a list, and so kept nothing to fall back on.
-        for model in (self, self.model) if self.n_synthetic else (self,):
-            model.training_series = series
-            model.past_covariate_series = past
-            model.future_covariate_series = future
+        self.training_series = series
+        self.past_covariate_series, self.future_covariate_series = past, future
+        if self.n_synthetic and series is not None:  # The inner model saw a list, and kept none.
+            inner = self.model
+            if inner.encoders.encoding_available:  # Explainers expect them among the covariates.
+                past, future = inner.generate_fit_encodings(series, past, future)
+            inner.training_series = series
+            inner.past_covariate_series, inner.future_covariate_series = past, future
         self.static_covariates = self.model.static_covariates
         self._fit_called = True
 
     def _clean(self) -> Self:
-        cleaned = super()._clean()
-        cleaned.model = self.model._clean()
-        return cleaned
+        clean = super()._clean()
+        clean.model, clean.fitted_generator = cleaned(self.model), None
+        clean._model_params = {**self.model_params, "model": cleaned(self.model_params["model"])}
+        if getattr(self.generator, "pl_trainer_kwargs", None):
+            clean.generator = self.generator.untrained_model(pl_trainer_kwargs=None)
+            clean._model_params["generator"] = clean.generator
+        return clean
 
     def __copy__(self) -> Self:
         shallow = object.__new__(type(self))
@@ -262,7 +347,7 @@ class AugmentedForecaster(GlobalForecastingModel):
         self.__dict__.update(state)
         for part, weights in zip(self._torch_parts(), self.__dict__.pop("_weights"), strict=True):
             if weights is not None:
-                _unpack_weights(part, weights)
+                restore_network(part, weights)
 
     def _torch_parts(self) -> list[TorchForecastingModel]:
         return torch_parts(self.model) + torch_parts(self.model_params["model"])
@@ -275,45 +360,11 @@ def for_folds(model: AugmentedForecaster) -> AugmentedForecaster:
     return model
 
 
-def _require_augmentable(model: Any) -> None:
-    if not isinstance(model, ForecastingModel):
-        raise TypeError(
-            f"`model` must be a Darts forecaster such as `LinearRegressionModel(lags=12)`, "
-            f"not {model!r}."
-        )
-    name = type(model).__name__
-    if not isinstance(model, GlobalForecastingModel) or not getattr(
-        model, "is_global_ensemble", True
-    ):
-        raise ValueError(
-            f"{name} is or holds a local model, which learns from one series only, so synthetic "
-            "series cannot help it. Use a global model such as LinearRegressionModel, "
-            "LightGBMModel or NBEATSModel."
-        )
-    if getattr(model, "_model_type", None) == ModelType.FORECASTING_CLASSIFIER:
-        raise ValueError(
-            f"{name} forecasts class labels, and synthetic series are quantities. "
-            "Fit it without augmentation."
-        )
-    if hasattr(model, "cal_length"):
-        raise ValueError(
-            f"{name} must calibrate on real series. Nest them the other way round: "
-            f"`{name}(AugmentedForecaster(model).fit(series), ...)`."
-        )
-
-
-def _span(model: GlobalForecastingModel) -> int:
-    """Return the length that every series needs for `model` to train on it."""
-    if isinstance(model, SKLearnModel):  # Its minimum of samples counts over all series together.
-        return sum(model._target_window_lengths)
-    return model.min_train_series_length
-
-
 def _part_used(
     real: TrainingSet, model: GlobalForecastingModel, fit_options: dict[str, Any]
 ) -> TrainingSet:
     """Return the part of `real` that `model` trains on, which is all a generator may see."""
-    span = _span(model)
+    span = training_span(model)
     for i, one in enumerate(real.series):
         if len(one) < span:
             raise ValueError(
@@ -337,15 +388,6 @@ def _single(series: SeriesLike | None) -> TimeSeries | None:
     if series is None or isinstance(series, TimeSeries):
         return series
     return series[0] if len(series) == 1 else None
-
-
-def _unpack_weights(model: TorchForecastingModel, weights: bytes) -> None:
-    state = tensors.unpack(weights)
-    with torch.random.fork_rng(devices=[]):  # Building a network draws its first weights.
-        network = model._create_model(model.train_sample)
-    dtype = next((one.dtype for one in state.values() if one.is_floating_point()), None)
-    network.to(dtype or torch.float32).load_state_dict(state)
-    model.model = network
 
 
 add_safe_globals([AugmentedForecaster])

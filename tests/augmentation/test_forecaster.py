@@ -341,5 +341,7 @@ def test_models_that_cannot_be_augmented_are_refused_with_a_way_out(seasonal):
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             AugmentedForecaster(model)
+    with pytest.raises(ValueError, match="above the limit of 10"):
+        wrap(linear(), variation=50)
     with pytest.raises(ValueError, match=r"`series\[1\]` has 10 steps"):
         wrap(linear()).fit([seasonal(), seasonal(10)])

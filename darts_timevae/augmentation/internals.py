@@ -1,0 +1,133 @@
+"""What the wrapper needs of Darts' forecasters, and Darts has no public name for."""
+
+import copy
+from typing import Any
+
+import pandas as pd
+import torch
+from darts.models import TFTModel
+from darts.models.forecasting.ensemble_model import EnsembleModel
+from darts.models.forecasting.forecasting_model import ForecastingModel
+from darts.models.forecasting.sklearn_model import SKLearnModel
+from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
+from darts.utils.utils import ModelType
+
+from darts_timevae.augmentation import tensors
+
+
+def is_classifier(model: ForecastingModel) -> bool:
+    return getattr(model, "_model_type", None) == ModelType.FORECASTING_CLASSIFIER
+
+
+def trains(model: ForecastingModel) -> bool:
+    """Whether `fit` changes what `model` forecasts."""
+    if not isinstance(model, EnsembleModel):
+        return model._requires_training
+    members = model.forecasting_models if model.train_forecasting_models else []
+    return model.ensemble_model is not None or any(map(trains, members))
+
+
+def training_span(model: ForecastingModel) -> int:
+    """Return the length that every series needs for `model` to train on it."""
+    if isinstance(model, SKLearnModel):  # Its minimum of samples counts over all series together.
+        return sum(model._target_window_lengths)
+    return model.min_train_series_length
+
+
+def torch_parts(model: ForecastingModel) -> list[TorchForecastingModel]:
+    """Return `model` if it is a torch model, or the torch models in an ensemble."""
+    if isinstance(model, EnsembleModel):
+        return [part for member in model.forecasting_models for part in torch_parts(member)]
+    return [model] if isinstance(model, TorchForecastingModel) else []
+
+
+def cleaned(model: ForecastingModel) -> ForecastingModel:
+    """Return a copy without training series and trainer options, which hold the callbacks."""
+    original, model = model, model._clean()
+    if isinstance(model, TorchForecastingModel):
+        model.trainer_params = original.trainer_params
+        set_trainer_options(model, {})
+        if model.train_sample is not None:  # It is a real window, of which only the shapes count.
+            model.train_sample = copy.deepcopy(model.train_sample)
+            for values in model.train_sample.iter_arrays():
+                values.fill(1)  # Zeros are the mark of `load_weights`.
+    if isinstance(model, EnsembleModel):
+        model.forecasting_models = list(map(cleaned, model.forecasting_models))
+        # Darts would leave these two as they are.
+        recorded = list(map(cleaned, model.model_params["forecasting_models"]))
+        model._model_params = {**model.model_params, "forecasting_models": recorded}
+        if model.ensemble_model is not None:
+            model.ensemble_model = cleaned(model.ensemble_model)
+    return model
+
+
+def set_trainer_options(model: TorchForecastingModel, options: dict[str, Any]) -> None:
+    """Replace `pl_trainer_kwargs`. Unlike Lightning's defaults, the rest write no files."""
+    model.model_params["pl_trainer_kwargs"] = copy.deepcopy(options)
+    model.trainer_params = {
+        "logger": False,
+        "enable_checkpointing": model.save_checkpoints,
+        "precision": model.trainer_params.get("precision"),  # `fit` took it from the data.
+        **options,
+    }
+
+
+def restore_network(model: TorchForecastingModel, weights: bytes) -> None:
+    """Give a fitted model back the network that Darts leaves out of a pickle or a deep copy."""
+    builder = copy.copy(model)
+    if (
+        isinstance(model, TFTModel)
+        and (statics := model.train_sample.static_covariates) is not None
+    ):
+        # Building its first network renamed the keys of `categorical_embedding_sizes` like this.
+        names = [f"static_covariate_{i}" for i in range(statics.shape[1])]
+        builder.static_covariates = pd.DataFrame(columns=names)
+    with torch.random.fork_rng(devices=[]):  # Building a network draws its first weights.
+        model.model = _with_weights(builder._create_model(model.train_sample), weights)
+
+
+def carry_loaded_weights(source: TorchForecastingModel, clone: TorchForecastingModel) -> None:
+    """Note on an unfitted `clone` the weights that `load_weights` gave `source`, if it did.
+
+    They are kept as bytes, which survive the deep copies that Darts makes of a model.
+    """
+    start = getattr(source, "_starting_point", None)
+    if start is None and _holds_loaded_weights(source):
+        start = source.train_sample, tensors.pack(source.model.state_dict()), source.add_encoders
+    if start is not None:
+        clone._starting_point = start
+
+
+def start_from_loaded_weights(model: TorchForecastingModel) -> None:
+    """Do to a clone what `load_weights` did to its source."""
+    if (start := getattr(model, "_starting_point", None)) is not None:
+        model.train_sample, weights, encoders = start
+        model.add_encoders = copy.deepcopy(encoders)
+        with torch.random.fork_rng(devices=[]):
+            model.model = _with_weights(model._init_model(), weights)
+
+
+def _holds_loaded_weights(model: TorchForecastingModel) -> bool:
+    """Whether the network came from `load_weights`, and has not been trained since.
+
+    Darts keeps no record of that, and `predict` replaces the trainer that could tell.
+    """
+    # `fit` keeps a real sample, where `load_weights` puts zeros.
+    if not model.model_created or any(one.any() for one in model.train_sample.iter_arrays()):
+        return False
+    # `load` and `load_best` build the network from a file, which may hold any training since.
+    shapes = "train_sample_shape"
+    if model.model.hparams[shapes] is not model.pl_module_params[shapes]:
+        return False
+    # torch counts the writes to each tensor, so a step of training shows beside a fresh load.
+    fresh = copy.copy(model)
+    restore_network(fresh, tensors.pack(model.model.state_dict()))
+    pairs = zip(model.model.parameters(), fresh.model.parameters(), strict=True)
+    return all(own._version <= loaded._version for own, loaded in pairs)
+
+
+def _with_weights(network: torch.nn.Module, weights: bytes) -> torch.nn.Module:
+    state = tensors.unpack(weights)
+    dtype = next((one.dtype for one in state.values() if one.is_floating_point()), None)
+    network.to(dtype or torch.float32).load_state_dict(state)
+    return network
