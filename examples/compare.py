@@ -1,4 +1,4 @@
-"""Does augmentation help a linear model that has only a few years of monthly data?
+"""What should forecast a few years of monthly data, and does augmentation help a linear model?
 
 Run it as `python examples/compare.py [plot.png]`. The data ships with statsmodels.
 """

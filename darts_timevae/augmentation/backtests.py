@@ -1,35 +1,44 @@
 """Paired backtests of a forecaster with and without augmentation."""
 
-import copy
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from darts import TimeSeries
-from darts.dataprocessing import Pipeline
 from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
+from darts_timevae.augmentation.arms import Arms, Outcome
 from darts_timevae.augmentation.cloning import clone
 from darts_timevae.augmentation.comparison import PLAIN, SIMPLE, Comparison
-from darts_timevae.augmentation.internals import torch_parts
-from darts_timevae.augmentation.forecaster import AugmentedForecaster, for_folds
-from darts_timevae.augmentation.references import calendar_season, mase_scale, naive_forecasts
+from darts_timevae.augmentation.folds import Fold, observed_span
+from darts_timevae.augmentation.forecaster import AugmentedForecaster
+from darts_timevae.augmentation.origins import Origins, Start, pick_origins, start_time
+from darts_timevae.augmentation.references import (
+    NAIVE_REFERENCES,
+    REFERENCES,
+    SEASONAL_NAIVE,
+    Reference,
+    calendar_season,
+)
+from darts_timevae.augmentation.refusals import (
+    require_augmentable,
+    require_training,
+    unchecked_members_note,
+)
+from darts_timevae.augmentation.scoring import Scorer
 from darts_timevae.augmentation.simple import RandomScaling
 from darts_timevae.augmentation.synthesis import Generator, Ratio, Recipe
 from darts_timevae.augmentation.training_set import TrainingSet
 from darts_timevae.data.checks import Seed, SeriesLike, as_rng, require_integer
+from darts_timevae.training.modes import restoring_numpy_seed
 from darts_timevae.training.quiet import quiet_lightning
+from darts_timevae.training.signals import usual_exits
 
-Start: TypeAlias = pd.Timestamp | float | int
-
-_COVARIATES = ("past_covariates", "future_covariates")
-# A probabilistic model is scored by its median, which one sample would not give.
-_NUM_SAMPLES = 200
+Rows = list[dict[str, Any]]
 
 
 def compare_augmentation(
@@ -48,6 +57,7 @@ def compare_augmentation(
     n_origins: int | None = None,
     n_seeds: int = 3,
     metric: Callable[..., float] | None = None,
+    metric_kwargs: Mapping[str, Any] | None = None,
     season_length: int | None = None,
     data_transformers: Mapping[str, Any] | None = None,
     fit_kwargs: Mapping[str, Any] | None = None,
@@ -55,18 +65,19 @@ def compare_augmentation(
     random_state: Seed = 0,
     verbose: bool = True,
 ) -> Comparison:
-    """Backtest `model` with and without augmentation, and say whether it helped.
+    """Backtest `model` with and without augmentation, and say which forecast to use.
 
     At each origin and for each seed, the model is fitted on all series up to that origin: alone,
     with random scaling, and with each generator. Torch models take the same number of steps in
-    every arm, so that more data does not buy more training.
+    every arm, so that more data does not buy more training. Naive forecasts and exponential
+    smoothing are scored beside them. If the run is interrupted, what it has so far is printed.
 
     Parameters
     ----------
     model
         A global Darts forecaster. It is never fitted or changed.
     series, past_covariates, future_covariates, sample_weight
-        As for the model's `fit`.
+        As for the model's `fit`. Gaps in `series` are filled for training, and never scored.
     generator
         ``TimeVAE()`` by default. A list, or a dict by name, compares several. Only their options
         are used: each is fitted afresh at each origin.
@@ -75,9 +86,9 @@ def compare_augmentation(
     forecast_horizon
         The number of steps to forecast. The default is the model's `output_chunk_length`.
     start
-        The first origin: a timestamp, a position, or a fraction of each series. By default
-        origins are counted back from the end of each series, and leave half of it to train on.
-        If series end on different dates and move together, pass a timestamp.
+        The first origin: a timestamp, or a position or fraction of the longest series. All series
+        share the origins. By default they are the latest at which most series can be scored, and
+        leave half of each to train on.
     stride
         The number of steps between origins. The default is `forecast_horizon`.
     n_origins
@@ -86,8 +97,11 @@ def compare_augmentation(
         How often to repeat each origin. Each repeat replaces the seeds of model and generators.
     metric
         A Darts metric that returns one number, where lower is better. The default is MASE.
+    metric_kwargs
+        Further arguments for `metric`, such as ``{"q": 0.9}``.
     season_length
-        The cycle of the seasonal naive forecast and of MASE. The default follows the frequency.
+        The cycle of the references and of scaled metrics such as MASE. The default follows the
+        frequency.
     data_transformers
         As for `historical_forecasts`: fitted at each origin, and undone before scoring.
     fit_kwargs
@@ -102,7 +116,7 @@ def compare_augmentation(
     Returns
     -------
     Comparison
-        The table, the change with its interval, the verdict and the plot.
+        The table, the change with its interval, the verdict, the recommendation and the plot.
 
     Examples
     --------
@@ -115,51 +129,71 @@ def compare_augmentation(
             "`model` is already augmented. Pass its inner model, and its options as `generator`, "
             "`ratio` and `variation`."
         )
+    require_augmentable(model)
+    require_training(model)
     recipes = {name: Recipe.checked(one, ratio, variation) for name, one in _named(generator)}
-    plain = AugmentedForecaster(model, ratio=0)
-    real = TrainingSet.checked(series, past_covariates, future_covariates, sample_weight)
-    horizon = _integer("forecast_horizon", forecast_horizon, plain.output_chunk_length or 1)
+    if taken := set(recipes) & {PLAIN, SIMPLE, *REFERENCES}:
+        raise ValueError(f"The table already has rows named {sorted(taken)}. Pick other names.")
+    _check_options(metric, metric_kwargs or {}, data_transformers or {}, fit_kwargs or {})
+    seeds = as_rng(random_state).integers(2**30, size=require_integer("n_seeds", n_seeds, 1))
+    horizon = _integer("forecast_horizon", forecast_horizon, model.output_chunk_length or 1)
     stride = _integer("stride", stride, horizon)
     if n_origins is not None or start is None:
         n_origins = _integer("n_origins", n_origins, 10)
-    origins = _origins(real.series, plain, horizon, start, stride, n_origins)
-    season_length = _integer("season_length", season_length, calendar_season(real.series[0]))
-    if unknown := set(data_transformers or {}) - {"series", *_COVARIATES}:
-        raise ValueError(
-            f"`data_transformers` has the keys {sorted(unknown)}. Use 'series', "
-            "'past_covariates' or 'future_covariates'."
-        )
-    if "trainer" in (fit_kwargs or {}):
-        raise ValueError("A `trainer` trains only once. Give the model `pl_trainer_kwargs`.")
-    backtest = _Backtest(
-        model=plain.model,
-        real=real,
-        recipes={**recipes, SIMPLE: Recipe.checked(RandomScaling(), ratio, 1.0)},
-        horizon=horizon,
-        season_length=season_length if season_length < origins.min() else 1,
-        first_origins=origins[0],
-        metric=metric,
-        transformers=data_transformers or {},
-        fit_kwargs=fit_kwargs or {},
-    )
-    references = list(naive_forecasts(np.zeros((1, 1)), 1, backtest.season_length))
-    if taken := set(recipes) & {PLAIN, SIMPLE, *references}:
-        raise ValueError(f"The table already has rows named {sorted(taken)}. Pick other names.")
 
-    seeds = as_rng(random_state).integers(2**30, size=require_integer("n_seeds", n_seeds, 1))
-    jobs = [
-        delayed(backtest.run)(ends, seed, labels={"seed": i, "origin": j})
-        for i, seed in enumerate(seeds.tolist())
-        for j, ends in enumerate(origins)
+    real = TrainingSet.checked(series, past_covariates, future_covariates, sample_weight)
+    if len({one.has_range_index for one in real.series}) > 1:
+        raise ValueError(
+            "`series` mixes dates and integer indexes, so they can share no origins. Give all the "
+            "same kind of index."
+        )
+    first = None if start is None else start_time(real.series, start)
+    spans = [
+        one._replace(series=observed_span(one.series, i)) for i, one in enumerate(real.entries)
     ]
-    folds = Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
-    bar = tqdm(folds, desc="Backtests", total=len(jobs), unit="fold", disable=not verbose)
-    return Comparison(
-        pd.DataFrame([row for rows in bar for row in rows]),
-        generators=list(recipes),
-        references=references,
-        metric="MASE" if metric is None else getattr(metric, "__name__", "error"),
-        overlap=max(horizon / stride, 1.0),
+    real = replace(real, entries=spans)
+    seasons = [_integer("season_length", season_length, calendar_season(s)) for s in real.series]
+    needed, shift = model.min_train_series_length, model.output_chunk_shift
+    origins = pick_origins(
+        real.series,
+        seasons,
+        needed=needed,
+        horizon=horizon,
+        shift=shift,
+        start=first,
+        stride=stride,
+        most=n_origins,
+    )
+    last_origins = (origins.steps * origins.scored).max(axis=0).tolist()
+    scorers = [
+        Scorer(*one, metric, metric_kwargs or {})
+        for one in zip(real.series, last_origins, seasons, strict=True)
+    ]
+    references = dict(REFERENCES)
+    if not any(1 < one.season_length <= one.last_origin for one in scorers):
+        del references[SEASONAL_NAIVE]
+    arms = Arms(
+        clone(model),
+        {**recipes, SIMPLE: Recipe.checked(RandomScaling(), ratio, 1.0)},
+        horizon,
+        data_transformers or {},
+        fit_kwargs or {},
+    )
+    backtest = _Backtest(arms, references, real, origins, scorers)
+    return _run(
+        backtest,
+        seeds.tolist(),
+        n_jobs,
+        verbose,
+        partial(
+            Comparison,
+            generators=list(recipes),
+            references=list(references),
+            naive=[name for name in references if name in NAIVE_REFERENCES],
+            metric="MASE" if metric is None else getattr(metric, "__name__", "error"),
+            overlap=max(horizon / stride, 1.0),
+            notes=_notes(arms, real, origins),
+        ),
     )
 
 
@@ -167,130 +201,106 @@ def compare_augmentation(
 class _Backtest:
     """Everything that the folds share."""
 
-    model: GlobalForecastingModel
+    arms: Arms
+    references: dict[str, Reference]
     real: TrainingSet
-    recipes: dict[str, Recipe]
-    horizon: int
-    season_length: int
-    first_origins: np.ndarray
-    metric: Callable[..., float] | None
-    transformers: Mapping[str, Any]
-    fit_kwargs: Mapping[str, Any]
+    origins: Origins
+    scorers: list[Scorer]
 
-    def run(self, ends: np.ndarray, seed: int, labels: dict[str, int]) -> list[dict[str, Any]]:
-        """Fit every arm on the first `ends` steps of each series, and score its forecasts."""
-        entries = [
-            entry._replace(series=entry.series[: int(end)])
-            for entry, end in zip(self.real.entries, ends, strict=True)
-        ]
-        train = replace(self.real, entries=entries)
-        arguments, pipelines = self._transformed(train)
-        with quiet_lightning():
-            arms = self._fit_arms(arguments, seed)
-            steps = {
-                name: sum(
-                    part.trainer.global_step for part in torch_parts(arm.model) if part.trainer
-                )
-                for name, arm in arms.items()
-            }
-            forecasts = {
-                name: self._forecast(arm, arguments, pipelines.get("series"), seed)
-                for name, arm in arms.items()
-            }
-        for history, like in zip(train.series, forecasts[PLAIN], strict=True):
-            n = self.horizon + self.model.output_chunk_shift
-            for name, values in naive_forecasts(_filled(history), n, self.season_length).items():
-                # Quantile metrics need samples, even where they are all the same.
-                samples = values[-self.horizon :, :, None].repeat(like.n_samples, axis=2)
-                forecasts.setdefault(name, []).append(like.with_values(samples))
-        return [
-            {
-                "method": name,
-                **labels,
-                "series": i,
-                "error": self._error(name, i, train.series[i], forecast),
-                "synthetic": arms[name].n_synthetic if name in arms else 0,
-                "steps": steps.get(name, 0),
-            }
-            for name, panel in forecasts.items()
-            for i, forecast in enumerate(panel)
-        ]
-
-    def _transformed(self, train: TrainingSet) -> tuple[dict[str, Any], dict[str, Pipeline]]:
-        arguments, pipelines = train.arguments(), {}
-        for name, transformer in self.transformers.items():
-            if name not in arguments:
-                continue
-            pipeline = copy.deepcopy(transformer)
-            pipelines[name] = pipeline if isinstance(pipeline, Pipeline) else Pipeline([pipeline])
-            known = zip(arguments[name], train.series, strict=True)
-            pipelines[name].fit(
-                [one.slice(one.start_time(), _end(target)) for one, target in known]
-            )
-            arguments[name] = pipelines[name].transform(arguments[name])
-        return arguments, pipelines
-
-    def _fit_arms(self, arguments: dict[str, Any], seed: int) -> dict[str, AugmentedForecaster]:
-        options = {**arguments, "verbose": False, **self.fit_kwargs}
-        plain = AugmentedForecaster(clone(self.model, seed, reseed=True), ratio=0).fit(**options)
-        paced = clone(self.model, seed, reseed=True, paced_by=plain.model)
-        arms = {PLAIN: plain}
-        for name, recipe in self.recipes.items():
-            generator = recipe.generator.untrained_model(random_state=seed)
-            arm = AugmentedForecaster(paced, generator, recipe.ratio, seed, recipe.variation)
-            arms[name] = for_folds(arm).fit(**options)
-        return arms
-
-    def _forecast(
-        self,
-        model: AugmentedForecaster,
-        arguments: dict[str, Any],
-        pipeline: Pipeline | None,
-        seed: int,
-    ) -> list[TimeSeries]:
-        forecasts = model.predict(
-            self.horizon,
-            **{name: arguments[name] for name in ("series", *_COVARIATES) if name in arguments},
-            num_samples=_NUM_SAMPLES if model.supports_probabilistic_prediction else 1,
-            verbose=False,
-            show_warnings=False,
-            random_state=seed,
+    def run(self, origin: int, seed: int, with_references: bool) -> Rows:
+        """Score each method's forecasts from one origin."""
+        model, horizon = self.arms.model, self.arms.horizon
+        fold = Fold.cut(
+            self.real,
+            self.origins.steps[origin],
+            self.origins.scored[origin],
+            [scorer.season_length for scorer in self.scorers],
+            needed=model.min_train_series_length,
+            n_steps=horizon + model.output_chunk_shift,
         )
-        if pipeline is None:
-            return list(forecasts)
-        return list(
-            pipeline.inverse_transform(forecasts, partial=True, insample=arguments["series"])
+        with usual_exits(), quiet_lightning(), restoring_numpy_seed():
+            outcomes = self.arms.run(fold, seed)
+            for name, reference in self.references.items() if with_references else ():
+                outcomes[name] = Outcome([one[-horizon:] for one in reference(fold, seed)])
+        n_samples, rows = outcomes[PLAIN].forecasts[0].n_samples, []
+        labels = {"origin": origin, "time": self.origins.times[origin]}
+        for name, (forecasts, synthetic, steps) in outcomes.items():
+            for i, forecast in zip(fold.positions, forecasts, strict=True):
+                scores = self.scorers[i](forecast, n_samples)
+                if np.ndim(error := scores["error"]) != 0 or not 0 <= error < np.inf:
+                    raise ValueError(
+                        f"The error of '{name}' on `series[{i}]` from {forecast.start_time()} is "
+                        f"{error}, where one finite number of at least 0 is needed. Check that "
+                        "the model trains, or pass another `metric`."
+                    )
+                scores |= {"error": float(error), "synthetic": synthetic, "steps": steps}
+                rows.append({"method": name, **labels, "series": i, **scores})
+        return rows
+
+
+def _run(
+    backtest: _Backtest,
+    seeds: list[int],
+    n_jobs: int | None,
+    verbose: bool,
+    compare: Callable[[pd.DataFrame], Comparison],
+) -> Comparison:
+    """Run every origin with one seed before the next, so that a part of the run is of most use."""
+    cells = [(i, j) for i in range(len(seeds)) for j in range(len(backtest.origins.times))]
+    jobs = [delayed(backtest.run)(j, seeds[i], with_references=i == 0) for i, j in cells]
+    done: list[pd.DataFrame] = []
+    try:
+        folds = Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
+        with tqdm(folds, "Backtests", len(jobs), unit="fold", disable=not verbose) as bar:
+            for rows, (i, j) in zip(bar, cells, strict=True):
+                frame = pd.DataFrame(rows)
+                if i:  # The references are worked out once for each origin.
+                    frame = pd.concat([frame, done[j][done[j]["method"].isin(backtest.references)]])
+                done.append(frame.assign(seed=i))
+    except (KeyboardInterrupt, SystemExit):
+        if done:
+            print(f"Interrupted after {len(done)} of {len(jobs)} folds. So far:")
+            print(compare(pd.concat(done, ignore_index=True)), flush=True)
+        raise
+    return compare(pd.concat(done, ignore_index=True))
+
+
+def _notes(arms: Arms, real: TrainingSet, origins: Origins) -> list[str]:
+    model, notes = arms.model, []
+    if n_missing := sum(np.isnan(one.values(copy=False)).sum() for one in real.series):
+        values = "value" if n_missing == 1 else "values"
+        notes.append(
+            f"Filled {n_missing:,} missing {values} to train, and scored observed ones only."
         )
-
-    def _error(self, method: str, i: int, history: TimeSeries, forecast: TimeSeries) -> float:
-        whole = self.real.entries[i].series
-        actual = whole.slice_intersect(forecast)
-        if self.metric is None:
-            # One scale for all origins, so that their errors can be compared.
-            scale = mase_scale(_filled(whole[: int(self.first_origins[i])]), self.season_length)
-            misses = np.abs(np.median(forecast.all_values(), axis=2) - actual.values())
-            known = ~np.isnan(actual.values())
-            error: Any = (misses / np.where(scale > 0, scale, 1.0))[known].mean()
-        elif "insample" in inspect.signature(self.metric).parameters:
-            error = self.metric(actual, forecast, insample=history)
-        else:
-            error = self.metric(actual, forecast)
-        if np.ndim(error) != 0 or not 0 <= error < np.inf:
-            raise ValueError(
-                f"The error of '{method}' on `series[{i}]` from {forecast.start_time()} is "
-                f"{error}, where one finite number of at least 0 is needed. Fill missing values, "
-                "check that the model trains, or pass another `metric`."
-            )
-        return float(error)
+    if n_unscored := (~origins.scored.any(axis=0)).sum():
+        notes.append(
+            f"Left out {n_unscored:,} series from the scores: too little of each lies before or "
+            "after the origins."
+        )
+    beyond = arms.horizon - (model.output_chunk_length or arms.horizon)
+    if real.entries[0].past_covariates is not None and beyond + (model.extreme_lags[3] or -1) >= 0:
+        notes.append(
+            "To forecast beyond its `output_chunk_length`, the model read past covariates from "
+            "after the origin. Unless they are known in advance, raise that to the horizon."
+        )
+    return notes + list(filter(None, [unchecked_members_note(model)]))
 
 
-def _end(series: TimeSeries) -> pd.Timestamp | int:
-    """`TimeSeries.slice` includes a last date but excludes a last integer."""
-    return series.end_time() + series.freq if series.has_range_index else series.end_time()
-
-
-def _filled(series: TimeSeries) -> np.ndarray:
-    return pd.DataFrame(series.values(copy=False)).ffill().bfill().to_numpy()
+def _check_options(
+    metric: Callable[..., float] | None,
+    metric_kwargs: Mapping[str, Any],
+    transformers: Mapping[str, Any],
+    fit_kwargs: Mapping[str, Any],
+) -> None:
+    if metric_kwargs and metric is None:
+        raise ValueError("`metric_kwargs` needs a `metric`, such as `darts.metrics.mase`.")
+    if unknown := set(transformers) - {"series", "past_covariates", "future_covariates"}:
+        raise ValueError(
+            f"`data_transformers` has the keys {sorted(unknown)}. Use 'series', "
+            "'past_covariates' or 'future_covariates'."
+        )
+    if "trainer" in fit_kwargs:
+        raise ValueError("A `trainer` trains only once. Give the model `pl_trainer_kwargs`.")
 
 
 def _integer(name: str, value: int | None, default: int) -> int:
@@ -308,36 +318,3 @@ def _named(generator: Any) -> list[tuple[str, Any]]:
     if not named:
         raise ValueError("`generator` is empty. Pass at least one, or None for `TimeVAE()`.")
     return named
-
-
-def _origins(
-    panel: list[TimeSeries],
-    model: GlobalForecastingModel,
-    horizon: int,
-    start: Start | None,
-    stride: int,
-    most: int | None,
-) -> np.ndarray:
-    """Return the number of training steps at each (origin, series)."""
-    lengths, needed = np.array([len(one) for one in panel]), model.min_train_series_length
-    last = lengths - horizon - model.output_chunk_shift
-    if start is None:
-        first = np.maximum(needed, np.minimum(lengths // 2, last))
-    else:
-        first = np.array([_position(one, start) for one in panel])
-    for i in np.flatnonzero((first < needed) | (first > last)):
-        raise ValueError(
-            f"`series[{i}]` has {lengths[i]} steps and its first origin would be at {first[i]}. "
-            f"The model needs {needed} before an origin and {lengths[i] - last[i]} after it. "
-            "Shorten its lags or `forecast_horizon`, move `start`, or leave the series out."
-        )
-    count = min(int((last - first).min()) // stride + 1, most or lengths.max())
-    if start is None:
-        first = last - (count - 1) * stride
-    return first + stride * np.arange(count)[:, None]
-
-
-def _position(series: TimeSeries, start: Start) -> int:
-    if isinstance(start, int | np.integer):
-        return int(start) + len(series) if start < 0 else int(start)
-    return series.get_index_at_point(start)

@@ -1,4 +1,4 @@
-"""The result of `compare_augmentation`: errors, intervals, a verdict and a plot."""
+"""The result of `compare_augmentation`: errors, a verdict, a recommendation and a plot."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import stats
+
+from darts_timevae.augmentation.scoring import INTERVAL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,16 +43,19 @@ def relative_change(
     on the wide side. The series are the ones that the user cares about, not a sample, so they
     count only where origins are too few. The interval is Student's, on the log of the ratio, with
     Satterthwaite's degrees of freedom. `overlap` is the number of forecasts that cover a step.
+    Both hold NaN where a series was not scored.
     """
-    if np.array_equal(new, old):
+    if np.array_equal(new, old, equal_nan=True):
         return Change(0.0, 0.0, 0.0)
-    if new.mean() == 0 or old.mean() == 0:
-        return Change(-1.0 if new.mean() == 0 else np.inf, -1.0, np.inf)
-    ratio = float(new.mean() / old.mean())
+    new_mean, old_mean = np.nanmean(new), np.nanmean(old)
+    if new_mean == 0 or old_mean == 0:
+        return Change(-1.0 if new_mean == 0 else np.inf, -1.0, np.inf)
+    ratio = float(new_mean / old_mean)
     sizes = np.array(new.shape) / [1.0, overlap, 1.0]
     if sizes[1:].max() < 2:  # More seeds say nothing about other data.
         return Change(ratio - 1, -1.0, np.inf)
-    influence = new / new.mean() - old / old.mean()
+    # A seed, origin or series with fewer forecasts has that much less influence.
+    influence = np.nan_to_num(new / new_mean - old / old_mean) / np.isfinite(new).mean()
     axes = [axis for axis in range(2 if sizes[1] >= _ENOUGH_ORIGINS else 3) if new.shape[axis] > 1]
     means = [np.moveaxis(influence, axis, 0).mean(axis=(1, 2)) for axis in axes]
     variances = np.array([one.var(ddof=1) for one in means]) / np.maximum(sizes[axes], 1)
@@ -62,13 +67,19 @@ def relative_change(
 
 
 class Comparison:
-    """Whether augmentation helped a forecaster. Print it, or call `plot`.
+    """Whether augmentation helped a forecaster, and what to use. Print it, or call `plot`.
 
     Attributes
     ----------
+    recommended : str
+        The method with the lowest error, and the simplest one among equals.
+    recommendation : str
+        The same as advice, with its margin. It ends the printed result.
     table : pandas.DataFrame
         One row for each method: its mean ``error``, the ``change`` against no augmentation, the
         95% interval of the change from ``low`` to ``high``, and for augmenters a ``verdict``.
+        ``bias`` is the mean of forecast minus actual, as a share of a series' mean absolute value.
+        ``coverage`` is the share of values within the 80% interval, if the method gives samples.
     best : str
         The generator with the lowest error. `change`, `interval` and `verdict` are its own.
     change : float
@@ -78,12 +89,13 @@ class Comparison:
     verdict : str
         ``"helped"`` or ``"hurt"`` if the interval excludes 0, else ``"no clear effect"``.
     beats_naive : bool
-        Whether the augmented model is clearly better than the naive and mean forecasts.
+        Whether the augmented model is clearly better than the naive, mean and drift forecasts.
     notes : list of str
         What else to know before acting on the verdict.
     errors : pandas.DataFrame
-        The ``error`` of each ``method``, ``seed``, ``origin`` and ``series``, with the fit's
-        number of ``synthetic`` series and optimiser ``steps``.
+        The ``error``, ``bias`` and ``coverage`` of each ``method``, ``seed``, ``origin`` and scored
+        ``series``, with the origin's ``time``, and the fit's number of ``synthetic`` series and
+        optimiser ``steps``.
     """
 
     def __init__(
@@ -92,8 +104,10 @@ class Comparison:
         *,
         generators: Sequence[str],
         references: Sequence[str],
+        naive: Sequence[str],
         metric: str,
         overlap: float = 1.0,
+        notes: Sequence[str] = (),
     ) -> None:
         self.errors, self.metric = errors, metric
         cubes = _cubes(errors)
@@ -108,7 +122,7 @@ class Comparison:
         self.table = pd.DataFrame(
             [
                 (
-                    cubes[name].mean(),
+                    np.nanmean(cubes[name]),
                     *change,
                     "" if name in (PLAIN, *references) else change.verdict,
                 )
@@ -116,19 +130,19 @@ class Comparison:
             ],
             index=pd.Index(changes, name="method"),
             columns=["error", "change", "low", "high", "verdict"],
-        )
+        ).join(errors.groupby("method")[["bias", "coverage"]].mean())
         self.best: str = self.table.loc[list(generators), "error"].idxmin()
         best = changes[self.best]
         self.change, self.interval, self.verdict = best.estimate, best[1:], best.verdict
 
-        self.notes = []
+        self.notes = list(notes)
         if not errors.loc[errors["method"] == self.best, "synthetic"].any():
             self.notes.append(
                 "No synthetic series were added. Set `ratio` to a number to try some."
             )
         elif np.isinf(best.high):
             self.notes.append("There are too few forecasts for an interval. Add origins or series.")
-        rival: str = self.table.loc[list(references), "error"].idxmin()
+        rival: str = self.table.loc[list(naive), "error"].idxmin()
         lead = relative_change(cubes[self.best], cubes[rival], overlap, confidence)
         self.beats_naive = lead.verdict == "helped"
         if not self.beats_naive:
@@ -137,10 +151,14 @@ class Comparison:
                 f"error is {-lead.estimate:.1%} lower, which could be chance."
                 if lead.estimate < 0
                 else f"The augmented model does not beat the {rival} forecast: its error is "
-                f"{lead.estimate:.1%} higher. Use that forecast, or try another model."
+                f"{lead.estimate:.1%} higher."
             )
-        if cubes[SIMPLE].mean() < cubes[self.best].mean():
+        mean_errors = self.table["error"]
+        if mean_errors[SIMPLE] < mean_errors[self.best]:
             self.notes.append(f"Plain {SIMPLE} had a lower error than {self.best}.")
+
+        simplest_first = {name: cubes[name] for name in (*references, PLAIN, SIMPLE, *generators)}
+        self.recommended, self.recommendation = _recommend(simplest_first, references, overlap)
 
     @property
     def headline(self) -> str:
@@ -159,12 +177,18 @@ class Comparison:
                 "change": rows["change"].map("{:+.1%}".format),
                 "interval": list(map(_span, rows["low"], rows["high"])),
                 "verdict": rows["verdict"],
+                "bias": rows["bias"].map("{:+.1%}".format),
+                f"{INTERVAL:.0%} covers": rows["coverage"]
+                .map("{:.0%}".format, "ignore")
+                .fillna(""),
             }
         ).rename_axis(None)
         shown.loc[PLAIN, ["change", "interval"]] = ""
-        counts = self.errors[["series", "origin", "seed"]].nunique()
-        basis = "Series: {}, origins: {}, seeds: {}.".format(*counts)
-        return "\n".join([shown.to_string(), "", basis, self.headline, *self.notes])
+        series, origins, seeds = self.errors[["series", "origin", "seed"]].nunique()
+        times = self.errors["time"].agg(["min", "max"]).drop_duplicates().astype(str)
+        basis = f"Series: {series}, origins: {origins} ({' to '.join(times)}), seeds: {seeds}."
+        lines = [basis, self.headline, *self.notes, "", self.recommendation]
+        return "\n".join([shown.to_string(), "", *lines])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each method's change in error with its interval, and return the axes."""
@@ -172,7 +196,7 @@ class Comparison:
 
         rows = self.table.drop(PLAIN)
         if ax is None:
-            _, ax = pyplot.subplots(figsize=(8, 1.6 + 0.45 * len(rows)), layout="constrained")
+            _, ax = pyplot.subplots(figsize=(9, 1.8 + 0.45 * len(rows)), layout="constrained")
         # One very poor reference or unbounded interval must not squeeze the rest into a line.
         values = rows[["change", "low", "high"]].to_numpy()
         widest = rows.loc[rows["verdict"] != "", "change"].max()
@@ -192,21 +216,51 @@ class Comparison:
             )
         ax.axvline(0, color="black", linewidth=0.8)
         ax.set_yticks(range(len(rows)), rows.index)
+        for label in ax.get_yticklabels():
+            label.set_parse_math(False)
+            label.set_fontweight("bold" if label.get_text() == self.recommended else "normal")
         ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
         ax.set(xlim=(left, right), ylim=(len(rows) - 0.5, -0.7))
         ax.set_xlabel(f"Change in {self.metric} against no augmentation (lower is better)")
-        ax.set_title(self.headline, fontsize="medium", wrap=True)
+        advice = f"Lowest error: {self.recommended}."
+        ax.set_title(f"{self.headline}\n{advice}", fontsize="medium", wrap=True, parse_math=False)
         return ax
 
 
 def _cubes(errors: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Arrange each method's errors as (seed, origin, series)."""
+    """Arrange each method's errors as (seed, origin, series), with NaN where there is none."""
     axes = ["seed", "origin", "series"]
-    shape = tuple(errors[axes].nunique())
+    levels = [np.unique(errors[axis]) for axis in axes]
+    cells, shape = pd.MultiIndex.from_product(levels), tuple(map(len, levels))
     return {
-        str(name): rows.sort_values(axes)["error"].to_numpy().reshape(shape)
+        str(name): rows.set_index(axes)["error"].reindex(cells).to_numpy().reshape(shape)
         for name, rows in errors.groupby("method", sort=False)
     }
+
+
+def _recommend(
+    cubes: dict[str, np.ndarray], references: Sequence[str], overlap: float
+) -> tuple[str, str]:
+    """Return the first method with the lowest error, and a sentence that says so."""
+    errors = pd.Series({name: np.nanmean(cube) for name, cube in cubes.items()})
+    # An arm that added nothing, or a model that differs by rounding alone, is no other choice.
+    tied = errors <= errors.min() + 1e-9 * errors.max()
+    best = errors.index[tied][0]
+    advice = f"Use {_in_words(best, references)}"
+    if tied.all():
+        return best, f"{advice}: no method has a lower error."
+    second = errors[~tied].idxmin()
+    lead = relative_change(cubes[best], cubes[second], overlap)
+    return best, (
+        f"{advice}: its error is {-lead.estimate:.1%} below that of {_in_words(second, references)}"
+        + ("." if lead.verdict == "helped" else ", a lead that could be chance.")
+    )
+
+
+def _in_words(method: str, references: Sequence[str]) -> str:
+    if method in references:
+        return f"the {method} forecast"
+    return f"the model with {method}" if method == PLAIN else f"the model augmented with {method}"
 
 
 def _span(low: float, high: float) -> str:

@@ -1,10 +1,26 @@
-"""Forecasts that need no training, and the error scale that they define."""
+"""The forecasts that a user could make in place of training a model."""
+
+import warnings
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from darts import TimeSeries
+from darts.models import ExponentialSmoothing
+from darts.utils.utils import SeasonalityMode, generate_index
 
-from darts_timevae.augmentation.alignment import calendar_of
+from darts_timevae.augmentation.alignment import calendar_of, interpolated
+from darts_timevae.augmentation.folds import NUM_SAMPLES, Fold
 from darts_timevae.data.seasons import period
+
+Reference: TypeAlias = Callable[[Fold, int], list[TimeSeries]]
+"""Given a fold and a seed, forecasts `fold.n_steps` for each series of `fold.scored`."""
+
+SEASONAL_NAIVE = "seasonal naive"
+_LONGEST_OPTIMISED_SEASON = 24
+_SMOOTHED_STEPS = 1000
+_SMOOTHING_PARAMETERS = 5  # Seasons add one each, and one more.
 
 
 def calendar_season(series: TimeSeries) -> int:
@@ -12,21 +28,81 @@ def calendar_season(series: TimeSeries) -> int:
     return min(map(period, calendar_of(series).natural_seasons()), default=1)
 
 
-def seasonal_naive(history: np.ndarray, n: int, season_length: int) -> np.ndarray:
-    """Repeat the last cycle of (time, component) `history` for `n` steps."""
-    cycle = history[-season_length:]
-    return cycle[np.arange(n) % len(cycle)]
+# Each of the next five maps a (time, component) history with gaps to a forecast of `n` steps.
 
 
-def naive_forecasts(history: np.ndarray, n: int, season_length: int) -> dict[str, np.ndarray]:
-    """Return each reference forecast of `n` steps by its name."""
-    forecasts = {"naive": seasonal_naive(history, n, 1)}
-    if season_length > 1:
-        forecasts["seasonal naive"] = seasonal_naive(history, n, season_length)
-    return forecasts | {"mean": np.tile(history.mean(axis=0), (n, 1))}
+def _naive(history: np.ndarray, n: int, season_length: int, seed: int) -> np.ndarray:
+    return seasonal_naive(history, n, 1)
 
 
-def mase_scale(history: np.ndarray, season_length: int) -> np.ndarray:
-    """Return the seasonal naive forecast's mean absolute error on `history`, per component."""
-    history = history.astype(float)
-    return np.abs(history[season_length:] - history[:-season_length]).mean(axis=0)
+def seasonal_naive(history: np.ndarray, n: int, season_length: int, seed: int = 0) -> np.ndarray:
+    """Repeat the last observed value of each season, or the last value if a cycle is not full."""
+    season_length = season_length if season_length <= len(history) else 1
+    by_season = pd.DataFrame(history).groupby(np.arange(len(history)) % season_length)
+    cycle = interpolated(by_season.ffill().to_numpy())[-season_length:]
+    return cycle[np.arange(n) % season_length]
+
+
+def _mean(history: np.ndarray, n: int, season_length: int, seed: int) -> np.ndarray:
+    return np.tile(np.nanmean(history, axis=0), (n, 1))
+
+
+def _drift(history: np.ndarray, n: int, season_length: int, seed: int) -> np.ndarray:
+    """Extend the line through the first and the last observed value."""
+    values, steps = interpolated(history), np.arange(len(history))[:, None]
+    last = np.where(np.isnan(history), 0, steps).max(axis=0)
+    slope = (values[-1] - values[0]) / np.maximum(last, 1)
+    return values[-1] + slope * (len(history) + np.arange(n)[:, None] - last)
+
+
+def _smoothing(history: np.ndarray, n: int, season_length: int, seed: int) -> np.ndarray:
+    """Damped Holt-Winters, with samples. It is seasonal from two cycles on."""
+    values = interpolated(history)[-max(_SMOOTHED_STEPS, 4 * season_length) :]
+    spare = len(values) - _SMOOTHING_PARAMETERS  # With none, it cannot size its noise.
+    if spare <= 0:
+        return _naive(history, n, season_length, seed)
+    seasonal = 1 < season_length <= min(len(values) / 2, spare - 2)
+    # Optimising the start of each of many seasons is slow, and fits their noise.
+    heuristic = seasonal and season_length > _LONGEST_OPTIMISED_SEASON
+    model = ExponentialSmoothing(
+        damped=True,
+        seasonal=SeasonalityMode.ADDITIVE if seasonal else SeasonalityMode.NONE,
+        seasonal_periods=season_length if seasonal else 1,
+        kwargs={"initialization_method": "heuristic" if heuristic else "estimated"},
+        random_state=seed,
+    )
+    columns = []
+    for column in values.T:
+        with warnings.catch_warnings(action="ignore"):  # Its optimiser often stops short.
+            point = model.fit(TimeSeries.from_values(column)).predict(n).all_values()
+            samples = model.predict(n, NUM_SAMPLES, random_state=seed).all_values()
+        # Sampling error in the median would count against it.
+        columns.append(point + samples - np.median(samples, axis=2, keepdims=True))
+    return np.concatenate(columns, axis=1)
+
+
+def _for_each_series(forecast: Callable[[np.ndarray, int, int, int], np.ndarray]) -> Reference:
+    def reference(fold: Fold, seed: int) -> list[TimeSeries]:
+        forecasts = []
+        for one, season_length in zip(fold.scored.series, fold.seasons, strict=True):
+            history = one.values(copy=False).astype(float)
+            values = np.atleast_3d(forecast(history, fold.n_steps, season_length, seed))
+            floor = np.where((history < 0).any(axis=0), -np.inf, 0.0)
+            times = generate_index(one.end_time(), length=fold.n_steps + 1, freq=one.freq)[1:]
+            forecasts.append(one.with_times_and_values(times, np.maximum(values, floor[:, None])))
+        return forecasts
+
+    return reference
+
+
+NAIVE_REFERENCES: dict[str, Reference] = {
+    "naive": _for_each_series(_naive),
+    SEASONAL_NAIVE: _for_each_series(seasonal_naive),
+    "mean": _for_each_series(_mean),
+    "drift": _for_each_series(_drift),
+}
+REFERENCES: dict[str, Reference] = {
+    **NAIVE_REFERENCES,
+    "exponential smoothing": _for_each_series(_smoothing),
+}
+"""The rows of a comparison that are neither the user's model nor an augmented one, by name."""

@@ -9,7 +9,7 @@ import pandas as pd
 from darts import TimeSeries
 from darts.dataprocessing.transformers import Scaler
 
-from darts_timevae.augmentation.references import mase_scale
+from darts_timevae.augmentation.scoring import mase_scale
 from darts_timevae.benchmark.panels import PROTOCOLS, Protocol
 
 _COMPETITIONS = ("m1_monthly", "m3_monthly", "tourism_monthly", "m3_quarterly", "nn5_daily")

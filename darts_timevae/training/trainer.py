@@ -1,6 +1,5 @@
 """Running a training plan in a Lightning trainer that leaves no trace."""
 
-import signal
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,6 +13,7 @@ from darts_timevae.training.modes import plain_torch, restoring_flags
 from darts_timevae.training.options import several_processes, step_budget
 from darts_timevae.training.plan import Plan
 from darts_timevae.training.quiet import quiet_lightning
+from darts_timevae.training.signals import usual_exits
 
 _USE_EPOCHS = {"callbacks", "enable_checkpointing", "logger", "max_epochs", "min_epochs"}
 
@@ -83,7 +83,7 @@ def train(
         "enable_progress_bar": own_bar,
     }
     limits: dict[str, Any] = {"max_steps": -1, "max_epochs": -(-steps // steps_per_epoch)}
-    try:
+    with usual_exits():
         with quiet_lightning(), restoring_flags(), plain_torch():
             trainer = pl.Trainer(
                 **defaults | options | limits, callbacks=[*callbacks, _Stop(steps)], plugins=plugins
@@ -91,12 +91,6 @@ def train(
             trainer.fit(plan, _Steps(steps_per_epoch))
         if trainer.received_sigterm:  # It came after Lightning last looked.
             raise SIGTERMException
-    except SIGTERMException:
-        raise SystemExit(128 + signal.SIGTERM) from None  # Lightning would exit with status 0.
-    except SystemExit as exit_:
-        if isinstance(exit_.__context__, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
-        raise
     return torch.stack(plan.losses).tolist() if plan.losses else []
 
 
