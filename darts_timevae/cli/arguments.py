@@ -75,6 +75,7 @@ def _add_fit(commands: Any) -> None:
     add = parser.add_argument
     add("input", type=Path, help="a wide or long CSV or Parquet file")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the model file to write")
+    _add_force(parser)
     _add_seed(parser)
     _add_model_options(parser)
     _add_reading_options(parser)
@@ -90,6 +91,7 @@ def _add_generate(commands: Any) -> None:
     add = parser.add_argument
     add("model", type=Path, help="a model file, from fit or from TimeVAE.save")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help=".csv, .tsv or .parquet")
+    _add_force(parser)
     add(
         "-n",
         "--n-series",
@@ -145,7 +147,7 @@ def _add_compare(commands: Any) -> None:
     parser = _command(
         commands,
         "compare",
-        "backtest a forecaster with and without augmentation",
+        "find out which forecast to use, and whether augmentation helps",
         "compare in.csv --horizon 6",
     )
     add = parser.add_argument
@@ -157,7 +159,7 @@ def _add_compare(commands: Any) -> None:
         dest="forecast_horizon",
         type=_count,
         metavar="N",
-        help="steps to forecast (default: half of --lags)",
+        help="steps to forecast (default: half a cycle, or of --lags)",
     )
     add("--lags", type=_count, metavar="N", help="steps to look back (default: a seasonal cycle)")
     add("--n-origins", type=_count, metavar="N", help="how many points in time to forecast from")
@@ -249,6 +251,13 @@ def _add_outputs(parser: argparse.ArgumentParser, kinds: str) -> None:
         default=[],
         metavar="FILE",
         help=f"also write a file: {kinds}; can be repeated",
+    )
+    _add_force(parser)
+
+
+def _add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--force", action="store_true", help="replace a file that this program did not write"
     )
 
 

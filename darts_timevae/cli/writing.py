@@ -44,6 +44,10 @@ def layout_of(schema: Schema) -> Layout:
     return Layout(time + statics + values + future, values, time, [], statics, future)
 
 
+def separator_for(path: Path) -> str:
+    return "\t" if path.suffix.lower() == ".tsv" else ","
+
+
 def write_samples(path: Path, batches: Iterable[list[Sample]], layout: Layout) -> int:
     """Write one batch at a time, so that memory does not grow, and return the number of rows."""
     return write_frames(path, (_to_frame(batch, layout) for batch in batches))
@@ -57,7 +61,10 @@ def write_frames(path: Path, frames: Iterable[pd.DataFrame]) -> int:
             arrow = import_pyarrow()
             tables = (arrow.Table.from_pandas(frame, preserve_index=False) for frame in frames)
             first = next(tables)
-            with arrow.parquet.ParquetWriter(draft, first.schema) as writer:
+            with (
+                draft.open("wb") as sink,
+                arrow.parquet.ParquetWriter(sink, first.schema) as writer,
+            ):
                 for table in chain([first], tables):
                     writer.write_table(table.cast(first.schema))
                     n_rows += len(table)
@@ -66,7 +73,7 @@ def write_frames(path: Path, frames: Iterable[pd.DataFrame]) -> int:
             for frame in frames:
                 _as_csv_text(frame).to_csv(
                     file,
-                    sep="\t" if path.suffix.lower() == ".tsv" else ",",
+                    sep=separator_for(path),
                     header=n_rows == 0,
                     index=False,
                     lineterminator="\n",

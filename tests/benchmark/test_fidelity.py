@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from darts_timevae.benchmark import fidelity
 from darts_timevae.benchmark.datasets import load_dataset
+from darts_timevae.cli.own_output import is_own_output
 from darts_timevae.evaluation import protocol
 
 VALUES = np.random.default_rng(0).normal(size=(150, 2)).cumsum(axis=0)
@@ -65,6 +66,8 @@ def test_run_scores_the_samples_of_the_seeded_default_model(data, monkeypatch):
     model = TimeVAE(window_length=24, max_steps=5, random_state=3)
     model.fit(dataset.series, verbose=False)
     synthetic = model.generate(n_series=len(WINDOWS), as_array=True)
+    results.to_csv(data / "scores.csv")
+    assert is_own_output(data / "scores.csv")
     row = results.loc["energy:10"]
     assert row[scores].to_dict() == fidelity.score(dataset, synthetic, scores, seed=3)
     assert row["predictive_real"] == protocol.predictive_score(WINDOWS, WINDOWS, random_state=3)

@@ -10,6 +10,7 @@ from darts_timevae.benchmark.datasets import PAPER_DATASETS, PERCENTS, load_data
 from darts_timevae.benchmark.paper_published import published_score
 from darts_timevae.benchmark.paper_tables import meets_published
 from darts_timevae.cli import main
+from darts_timevae.cli.own_output import is_own_output
 from darts_timevae.evaluation import protocol
 
 
@@ -127,6 +128,7 @@ def test_the_command_prints_the_tables_and_writes_its_files(folder, results, tmp
     assert main(["benchmark", "paper", *words.split(), *map(str, files)]) == 0
     expected = results[results["method"].isin(["real", "rcgan"])]
     assert paper.format_table(expected).split("### Table 3")[0] in capsys.readouterr().out
+    assert is_own_output(tmp_path / "all.csv")
     written = pd.read_csv(tmp_path / "all.csv")
     np.testing.assert_allclose(written["predictive"], expected["predictive"])
     assert (tmp_path / "tsne.pdf").read_bytes().startswith(b"%PDF")

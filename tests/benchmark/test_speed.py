@@ -7,6 +7,7 @@ import torch
 from darts_timevae.benchmark import speed
 from darts_timevae.benchmark.plain_loop import PlainLoop
 from darts_timevae.benchmark.timing import in_new_process, timed
+from darts_timevae.cli.own_output import is_own_output
 
 
 def test_the_baseline_really_trains():
@@ -28,7 +29,7 @@ def test_peak_memory_counts_what_a_task_has_freed_again():
     assert in_new_process(1, timed, "hold", hold)["peak_mb"] == pytest.approx(160, rel=0.2)
 
 
-def test_a_run_compares_with_the_baseline_and_restores_the_threads():
+def test_a_run_compares_with_the_baseline_and_restores_the_threads(tmp_path):
     threads = torch.get_num_threads()
     torch.set_num_threads(3)
     try:
@@ -37,6 +38,8 @@ def test_a_run_compares_with_the_baseline_and_restores_the_threads():
     finally:
         torch.set_num_threads(threads)
     np.testing.assert_allclose(results["speedup"] * results["seconds"], results["baseline"])
+    results.to_csv(tmp_path / "speed.csv", index=False)
+    assert is_own_output(tmp_path / "speed.csv")
     assert "their backtest" in speed.format_table(results)
     with pytest.raises(ValueError, match="no sections"):
         speed.run(sections=["fit"])

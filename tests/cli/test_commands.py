@@ -12,12 +12,16 @@ import pandas as pd
 import pytest
 import torch
 from darts import TimeSeries
+from darts.models import LinearRegressionModel
 
-from darts_timevae import TimeVAE
+from darts_timevae import TimeVAE, compare_augmentation
+from darts_timevae.augmentation import RandomScaling
 from darts_timevae.cli import main
 from darts_timevae.cli.arguments import build_parser
 from darts_timevae.cli.commands import generate
 from darts_timevae.cli.options import ReadOptions
+from darts_timevae.cli.own_output import is_own_output
+from darts_timevae.cli.reading import read_table
 
 MONTHS = pd.date_range("2018-01", periods=48, freq="MS") + pd.Timedelta(days=14)
 LEVELS = {"007": 20, "NA": 30, "c": 2000, "d": 3000}
@@ -178,6 +182,36 @@ def test_compare_reports_what_it_fills_and_leaves_out(tmp_path, out, capsys):
     assert "<svg" in (tmp_path / "c.svg").read_text()
 
 
+@pytest.mark.parametrize(
+    ("freq", "length", "lags"), [("W", 110, 52), ("W", 60, 15), ("MS", 36, 12), ("15min", 300, 96)]
+)
+def test_compare_looks_back_a_whole_cycle_where_there_is_room(tmp_path, capsys, freq, length, lags):
+    rng = np.random.default_rng(0)
+    values = 50 + np.resize(rng.normal(0, 10, lags), length) + rng.normal(0, 0.1, length)
+    times = pd.date_range("2020", periods=length, freq=freq)
+    pd.DataFrame({"time": times, "y": values}).to_csv(tmp_path / "in.csv", index=False)
+    assert run("compare", tmp_path / "in.csv", "--ratio", 0, "--n-origins", 1, "--n-seeds", 1) == 0
+    shown = capsys.readouterr().out
+    assert f"from the last {lags} with" in shown
+    assert shown.splitlines()[-1].startswith("Use the ")
+
+
+def test_compare_does_not_reward_the_naive_forecast_for_gaps(tmp_path, out):
+    frame, rng = shops(), np.random.default_rng(0)
+    frame[rng.random(len(frame)) < 0.6].to_csv(tmp_path / "in.csv", index=False)
+    words = ["--horizon", 1, "--ratio", 0, "--n-origins", 6, "--n-seeds", 1, "--freq", "MS"]
+    assert run("compare", tmp_path / "in.csv", *words, "-o", out) == 0
+    table = pd.read_csv(out, index_col="method")
+    series = read_table(tmp_path / "in.csv", ReadOptions(freq="MS")).series
+    options = {"generator": RandomScaling(), "ratio": 0, "n_origins": 6, "n_seeds": 1}
+    model = LinearRegressionModel(12, use_static_covariates=False)
+    errors = compare_augmentation(model, series, **options).errors
+    naive = errors[errors["method"] == "naive"]
+    assert len(naive) < 4 * 6
+    assert not np.isnan([series[row.series][row.time].values() for row in naive.itertuples()]).any()
+    assert table.loc["naive", "error"] == pytest.approx(naive["error"].mean())
+
+
 def test_a_benchmark_runs_on_a_data_folder(tmp_path, out, capsys):
     (tmp_path / "panels").mkdir()
     rng, months = np.random.default_rng(0), pd.date_range("1980", periods=120, freq="MS")
@@ -192,6 +226,7 @@ def test_a_benchmark_runs_on_a_data_folder(tmp_path, out, capsys):
     )
     assert "Draws: 7" in capsys.readouterr().out
     assert set(pd.read_csv(out)["arm"]) == {"none", "seasonal_naive"}
+    assert is_own_output(out)
 
 
 @pytest.mark.parametrize(
@@ -208,7 +243,7 @@ def test_a_benchmark_runs_on_a_data_folder(tmp_path, out, capsys):
         ("fit {table} -o {out}/deeper/m.tvae", "folder does not exist"),
         ("generate {table} -o {out}", "not a darts_timevae model"),
         ("generate {model} -o {model}", "is an input"),
-        ("generate {model} -o {table}", "what the model learned from"),
+        ("generate {model} -o {table}", "pass --force"),
         ("generate {model} -o {out} -n 0", "above 0"),
         ("generate {model} -o {out} -n 99999999999999", "Lower --n-series"),
         ("generate {model} -o {out} --start 01/02/2030", "--start takes a date"),
@@ -219,7 +254,7 @@ def test_a_benchmark_runs_on_a_data_folder(tmp_path, out, capsys):
     ],
 )
 def test_an_error_is_one_line_and_changes_no_file(fitted, out, capsys, words, message):
-    out.write_text("precious")
+    out.write_text("shop,sold\nsynthetic_1,5\n")
     paths = {"table": fitted[0], "model": fitted[1], "out": out}
     before = [path.read_bytes() for path in paths.values()]
     assert run(*(word.format(**paths) for word in words.split())) in (1, 2)
@@ -256,7 +291,7 @@ def test_a_signal_ends_the_run_and_keeps_the_old_file(
     # A process that is started in the background inherits an ignored SIGINT.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        assert run(command, fitted[command == "generate"], "-o", out) == 128 + number
+        assert run(command, fitted[command == "generate"], "-o", out, "--force") == 128 + number
     finally:
         signal.signal(signal.SIGINT, inherited)
     assert out.read_text() == "precious"

@@ -1,13 +1,10 @@
 """`darts-timevae compare`."""
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-from darts import TimeSeries
 
 from darts_timevae.cli.arguments import given
 from darts_timevae.cli.inputs import (
@@ -18,9 +15,9 @@ from darts_timevae.cli.inputs import (
     shows_progress,
     tell,
 )
+from darts_timevae.cli.own_output import PLOT_TITLE
 from darts_timevae.cli.paths import TABLE_SUFFIXES, check_outputs
-from darts_timevae.cli.reading import Table
-from darts_timevae.cli.sheet import counted, listed
+from darts_timevae.cli.sheet import counted
 from darts_timevae.cli.writing import write_frames
 from darts_timevae.storage import atomic_path
 
@@ -29,25 +26,29 @@ if TYPE_CHECKING:
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _FEWEST_LAGS = 8
-_MOST_LAGS = 48
-# A series must allow this many forecasts, since the shortest one limits the origins of all.
+_MOST_RECENT_LAGS = 48
+_MOST_LAGS = 288  # A day of five-minute steps
 _FEWEST_ORIGINS = 2
 
 
 def run(args: Namespace) -> None:
-    check_outputs(args.output, [args.input], _PLOT_SUFFIXES + TABLE_SUFFIXES)
-    table = _without_gaps(load_table(args.input, read_options(args)))
+    check_outputs(args.output, [args.input], args.force, _PLOT_SUFFIXES + TABLE_SUFFIXES)
+    table = load_table(args.input, read_options(args))
     # Late, so that a bad table is refused sooner.
     from darts.dataprocessing.transformers import Scaler
 
     from darts_timevae.augmentation import compare_augmentation
     from darts_timevae.augmentation.references import calendar_season
 
-    cycle = np.clip(calendar_season(table.series[0]), _FEWEST_LAGS, _MOST_LAGS)
-    lags = args.lags or int(np.clip(np.median([len(s) for s in table.series]) // 4, 1, cycle))
-    horizon = args.forecast_horizon or max(lags // 2, 1)
+    lengths = [len(one) for one in table.series]
+    cycle = calendar_season(table.series[0])
+    lags, horizon = _lags_and_horizon(args, cycle, float(np.median(lengths)))
     forecaster = _forecaster(args.forecaster, lags, horizon, bool(table.future_covariates))
-    table = _long_enough(table, forecaster.min_train_series_length + _FEWEST_ORIGINS * horizon)
+    if max(lengths) < (needed := forecaster.min_train_series_length + _FEWEST_ORIGINS * horizon):
+        raise ValueError(
+            f"A backtest needs {needed} steps, and the longest series has {max(lengths)}. "
+            "Lower --lags or --horizon."
+        )
     tell(f"Forecasting {counted(horizon, 'step')} from the last {lags} with {args.forecaster}.")
     with naming_series(table):
         comparison = compare_augmentation(
@@ -91,46 +92,19 @@ def _forecaster(name: str, lags: int, horizon: int, has_future: bool) -> Any:
     return kind(**options)
 
 
-def _without_gaps(table: Table) -> Table:
-    """Forecasters refuse NaN. Filling forward lets no later value into the past."""
-    series: list[TimeSeries] = []
-    n_cut = n_filled = 0
-    for i, one in enumerate(table.series):
-        if np.isnan(one.values(copy=False)).any():
-            frame = pd.DataFrame(one.values(copy=False))
-            filled = frame.ffill().loc[: frame.last_valid_index()].dropna()
-            if filled.empty:
-                empty = listed(one.components[frame.isna().all()].tolist())
-                raise ValueError(f"{table.name(i)} has no value in {empty}. Pass it to --ignore.")
-            n_cut += len(frame) - len(filled)
-            n_filled += int(frame.loc[filled.index].isna().sum().sum())
-            one = one.with_times_and_values(
-                one.time_index[filled.index[0] : filled.index[-1] + 1], filled.to_numpy()
-            )
-        series.append(one)
-    if n_cut:
-        tell(f"Cut {counted(n_cut, 'row')} with missing values off the ends of the series.")
-    if n_filled:
-        tell(f"Filled {counted(n_filled, 'missing value')} with the last known one.")
-    return replace(table, series=series)
-
-
-def _long_enough(table: Table, needed: int) -> Table:
-    kept = [i for i, one in enumerate(table.series) if len(one) >= needed]
-    if not kept:
-        raise ValueError(
-            f"A backtest needs {needed} steps, and the longest series has "
-            f"{max(map(len, table.series))}. Lower --lags or --horizon."
-        )
-    if len(kept) < len(table.series):
-        tell(f"Left out {len(table.series) - len(kept):,} series of fewer than {needed} steps.")
-    return table.select(kept)
+def _lags_and_horizon(args: Namespace, cycle: int, length: float) -> tuple[int, int]:
+    """Choose what the user left open, for series whose median length is `length`."""
+    recent = int(np.clip(length // 4, 1, np.clip(cycle, _FEWEST_LAGS, _MOST_RECENT_LAGS)))
+    horizon = args.forecast_horizon or max((args.lags or recent) // 2, 1)
+    # Looking back a whole cycle needs room for a backtest, and half a cycle to learn from.
+    room = length >= cycle + max(cycle / 2, (1 + _FEWEST_ORIGINS) * horizon + 1)
+    return args.lags or (cycle if room and recent < cycle <= _MOST_LAGS else recent), horizon
 
 
 def _write_plot(path: Path, comparison: "Comparison") -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 4), layout="constrained")  # Not pyplot, which needs a backend.
+    figure = Figure(figsize=(9, 5), layout="constrained")  # Not pyplot, which needs a backend.
     comparison.plot(figure.add_subplot())
     with atomic_path(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower())
+        figure.savefig(draft, format=path.suffix[1:].lower(), metadata={"Title": PLOT_TITLE})

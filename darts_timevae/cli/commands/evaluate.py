@@ -10,7 +10,7 @@ from darts_timevae.cli.writing import write_frames
 
 
 def run(args: Namespace) -> None:
-    check_outputs(args.output, [args.real, args.synthetic], (".html", *TABLE_SUFFIXES))
+    check_outputs(args.output, [args.real, args.synthetic], args.force, (".html", *TABLE_SUFFIXES))
     real = load_table(args.real, read_options(args))
     try:
         synthetic = load_table(

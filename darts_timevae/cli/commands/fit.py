@@ -13,11 +13,11 @@ from darts_timevae.cli.inputs import (
     shows_progress,
     tell,
 )
-from darts_timevae.cli.paths import TABLE_SUFFIXES, check_outputs, fingerprint
+from darts_timevae.cli.paths import TABLE_SUFFIXES, check_outputs
 
 
 def run(args: Namespace) -> None:
-    check_outputs([args.output], [args.input])
+    check_outputs([args.output], [args.input], args.force)
     if args.output.suffix.lower() in TABLE_SUFFIXES:
         raise ValueError(
             f"fit writes a model, not a table like {args.output}. Name it such as m.tvae, and "
@@ -30,7 +30,6 @@ def run(args: Namespace) -> None:
     model.metadata["table"] = {
         "layout": asdict(table.layout),
         "options": given(args, *CARRIED_OPTIONS),
-        "fingerprint": fingerprint(args.input),
     }
     model.save(args.output)
     print(model)

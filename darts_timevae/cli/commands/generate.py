@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from darts_timevae.cli.arguments import flag_for, given
 from darts_timevae.cli.inputs import load_table, naming_series, read_options, shows_progress, tell
 from darts_timevae.cli.options import Layout
-from darts_timevae.cli.paths import check_outputs, fingerprint
+from darts_timevae.cli.paths import check_outputs
 from darts_timevae.cli.reading import Table
 from darts_timevae.cli.sheet import fold
 from darts_timevae.cli.writing import Sample, layout_of, write_samples
@@ -26,12 +26,10 @@ _N_NEW_SERIES = 100
 
 
 def run(args: Namespace) -> None:
-    check_outputs([args.output], [args.model, args.twins_of, args.plan])
+    check_outputs([args.output], [args.model, args.twins_of, args.plan], args.force)
     _check_options(args)
     model = TimeVAE.load(args.model)
     fitted = model.metadata.get("table", {})
-    if fitted and args.output.exists() and fingerprint(args.output) == fitted["fingerprint"]:
-        raise ValueError(f"{args.output} is what the model learned from. Choose another --output.")
     layout = Layout(**fitted["layout"]) if fitted else layout_of(model.schema)
     options = fitted.get("options", {}) | read_options(args)
     if args.twins_of:
