@@ -49,7 +49,8 @@ def panels(draw):
     return panel
 
 
-@pytest.mark.filterwarnings("error")
+# NumPy 2.2 warns about the week mask that it made itself.
+@pytest.mark.filterwarnings("error", "ignore:In future, it will be an error for 'np.bool'")
 @settings(
     max_examples=80, derandomize=True, database=None, deadline=None,
     suppress_health_check=list(HealthCheck),
