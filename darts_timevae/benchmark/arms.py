@@ -15,6 +15,7 @@ from darts_timevae.augmentation.references import seasonal_naive
 from darts_timevae.augmentation.synthesis import Generator, Ratio
 from darts_timevae.augmentation.training_set import TrainingSet
 from darts_timevae.benchmark.settings import Task
+from darts_timevae.benchmark.weights import UNTRAINED, held_out_weights
 from darts_timevae.models import TimeVAE
 from darts_timevae.training.quiet import quiet_lightning
 
@@ -33,12 +34,14 @@ class Options:
     variation: float
     paper_steps: int
     neural_steps: int
+    model_checksum: int
 
     def that_affect(self, arm: str, forecaster: str) -> dict[str, Any]:
         """Return those options on which this result depends."""
         default = f"{self.generator or 'TimeVAE()'}, {self.ratio}, {self.variation}"
         return {
             "options": default if arm == "default" else "",
+            "model": self.model_checksum if arm == "default" else 0,
             "paper_steps": self.paper_steps if arm == "paper" else 0,
             "neural_steps": self.neural_steps if forecaster == "nbeats" else 0,
         }
@@ -55,9 +58,21 @@ def training_arguments(arm: str, task: Task, options: Options, seed: int) -> dic
             "generator": BlockBootstrap(task.protocol.season_length),
             "ratio": RIVAL_RATIO,
         },
-        "default": {name: getattr(options, name) for name in ("generator", "ratio", "variation")},
+        "default": {
+            "generator": held_out_generator(options.generator, task.panel),
+            "ratio": options.ratio,
+            "variation": options.variation,
+        },
     }
     return augment(task.train, **recipes[arm], random_state=seed, verbose=False)
+
+
+def held_out_generator(generator: Generator | None, panel: str) -> Generator:
+    """Return `generator`, ``TimeVAE()`` by default, with weights that never saw `panel`."""
+    generator = TimeVAE() if generator is None else generator
+    if isinstance(generator, TimeVAE) and generator.model_params.get("weights") != UNTRAINED:
+        return generator.untrained_model(weights=held_out_weights(panel))
+    return generator
 
 
 def forecast(
@@ -91,7 +106,9 @@ def reference_forecast(name: str, task: Task) -> np.ndarray:
 
 def _with_prior_samples(task: Task, max_steps: int, seed: int) -> dict[str, Any]:
     span = task.protocol.lags + task.protocol.horizon
-    generator = TimeVAE.paper(window_length=span, max_steps=max_steps, random_state=seed)
+    generator = TimeVAE.paper(
+        span, weights=held_out_weights(task.panel), max_steps=max_steps, random_state=seed
+    )
     generator.fit(task.train, verbose=False)
     n_series = round(RIVAL_RATIO * sum(map(len, task.train)) / span)
     windows = generator.generate(n_series=n_series, random_state=seed)

@@ -1,11 +1,8 @@
 """The augmentation benchmark: does training on synthetic series lower forecast error?"""
 
-import logging
 from collections.abc import Iterable, Sequence
 from functools import partial
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from darts_timevae.augmentation.synthesis import Generator, Ratio, Recipe
@@ -18,9 +15,12 @@ from darts_timevae.benchmark.arms import (
     reference_forecast,
     training_arguments,
 )
+from darts_timevae.benchmark.averages import geometric_mean
+from darts_timevae.benchmark.choices import chosen, chosen_draws
 from darts_timevae.benchmark.grid import Cell, Rows, run_batches
-from darts_timevae.benchmark.panels import PROTOCOLS, load_panel
+from darts_timevae.benchmark.panels import PROTOCOLS, load_panels
 from darts_timevae.benchmark.settings import SETTINGS, Task, draw_task
+from darts_timevae.benchmark.weights import model_checksum
 from darts_timevae.data.checks import require_integer
 from darts_timevae.storage import PathLike
 
@@ -29,8 +29,6 @@ DRAWS = (100, 101, 102)
 
 _WHEN_PLENTIFUL = ("none", "default", "seasonal_naive")
 _RUN = ["panel", "draw"]
-
-logger = logging.getLogger(__name__)
 
 
 def run(
@@ -70,14 +68,16 @@ def run(
     forecasters
         Any of `FORECASTERS`.
     generator, ratio, variation
-        What the default arm passes to `augment`. Only the generator's options are used.
+        What the default arm passes to `augment`. Only the generator's options are used. Unless
+        its `weights` are ``"untrained"``, each panel gets those that never saw its source.
     paper_steps
         The cap on the training steps of ``TimeVAE.paper()``.
     neural_steps
         The training steps of N-BEATS, the same in every arm.
     results
         A file that keeps each result as it finishes, and from which a later run resumes. It
-        notices other data and other options, but not changes to the code.
+        notices other data, other options and changes to TimeVAE's weights or code, but not
+        changes to the rest of the code.
     n_jobs
         The number of joblib workers.
     verbose
@@ -89,13 +89,11 @@ def run(
         One row for each ``setting``, ``panel``, ``draw``, ``arm`` and ``forecaster``, with its
         ``mase``, that of the ``next_step`` alone, and the ``ratio`` of synthetic points.
     """
-    settings = _chosen("settings", settings, tuple(SETTINGS))
-    panels = _chosen("panels", panels, tuple(PROTOCOLS))
-    arms = list(dict.fromkeys(["none", *_chosen("arms", arms, ARMS + REFERENCES)]))
-    forecasters = _chosen("forecasters", forecasters, FORECASTERS)
-    draws = list(dict.fromkeys(require_integer("draws", draw, 0) for draw in draws))
-    if not draws:
-        raise ValueError(f"`draws` is empty. Pass seeds such as {DRAWS}.")
+    settings = chosen("settings", settings, tuple(SETTINGS))
+    panels = chosen("panels", panels, tuple(PROTOCOLS))
+    arms = list(dict.fromkeys(["none", *chosen("arms", arms, ARMS + REFERENCES)]))
+    forecasters = chosen("forecasters", forecasters, FORECASTERS)
+    draws = chosen_draws(draws)
     Recipe.checked(generator, ratio, variation)
     options = Options(
         None if generator is None else generator.untrained_model(),
@@ -103,9 +101,12 @@ def run(
         variation,
         require_integer("paper_steps", paper_steps, 1),
         require_integer("neural_steps", neural_steps, 1),
+        model_checksum(),
     )
     wanted = [(one, name) for one in settings for name in SETTINGS[one].panels if name in panels]
-    loaded, skipped = _load(data, [name for _, name in wanted])
+    if not wanted:
+        raise ValueError("None of `panels` belongs to these `settings`. Widen either choice.")
+    loaded, skipped = load_panels(data, [name for _, name in wanted])
 
     batches = []
     for setting, name in (pair for pair in wanted if pair[1] in loaded):
@@ -151,11 +152,11 @@ def summarize(results: pd.DataFrame) -> pd.DataFrame:
         }
         by_forecaster = ratios["mase"].groupby(runs["forecaster"], sort=False)
         rows[setting, arm] = {
-            **(by_forecaster.agg(_geometric_mean) - 1),
-            "all": _geometric_mean(ratios["mase"]) - 1,
-            "next_step": _geometric_mean(ratios["next_step"]) - 1,
+            **(by_forecaster.agg(geometric_mean) - 1),
+            "all": geometric_mean(ratios["mase"]) - 1,
+            "next_step": geometric_mean(ratios["next_step"]) - 1,
             "won": (ratios["mase"] < 1).mean(),
-            "mase": _geometric_mean(runs["mase"]),
+            "mase": geometric_mean(runs["mase"]),
             "ratio": runs["ratio"].mean(),
             "runs": len(runs),
         }
@@ -200,37 +201,3 @@ def _run_arm(task: Task, options: Options, cells: list[Cell]) -> list[Rows]:
         forecast(cell["forecaster"], arguments, task, options.neural_steps, seed) for cell in cells
     )
     return [[{**task.score(values), "ratio": ratio}] for values in predictions]
-
-
-def _load(data: PathLike | None, names: list[str]) -> tuple[dict[str, list], dict[str, str]]:
-    """Return the panels that could be loaded, and why each of the others could not."""
-    if not names:
-        raise ValueError("None of `panels` belongs to these `settings`. Widen either choice.")
-    if data is not None and not Path(data).is_dir():
-        raise FileNotFoundError(f"{data} is not a folder. Pass the folder of the benchmark data.")
-    loaded, skipped = {}, {}
-    for name in dict.fromkeys(names):
-        try:
-            loaded[name] = load_panel(None if data is None else Path(data), name)
-        except FileNotFoundError as error:
-            skipped[name] = str(error)
-    reasons = [f"Skipped {name}: {why}" for name, why in skipped.items()]
-    if not loaded:
-        raise FileNotFoundError("\n".join(["There is no data to run on.", *reasons]))
-    for reason in reasons:
-        logger.warning(reason)
-    return loaded, skipped
-
-
-def _chosen(option: str, names: Sequence[str], allowed: Sequence[str]) -> list[str]:
-    names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
-    if names == ["all"]:
-        return list(allowed)
-    if not names or not set(names) <= set(allowed):
-        raise ValueError(f"`{option}` is {names}. Choose from {list(allowed)}, or 'all'.")
-    return names
-
-
-def _geometric_mean(values: pd.Series) -> float:
-    # Through NumPy, so that a failed forecast shows as NaN instead of being skipped.
-    return float(np.exp(np.log(values.to_numpy()).mean()))

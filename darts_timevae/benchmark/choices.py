@@ -1,7 +1,9 @@
 """Checks of the options that select parts of a benchmark."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from darts_timevae.data.checks import require_integer
 
 
 def distinct(option: str, values: Sequence[Any]) -> list[Any]:
@@ -15,3 +17,17 @@ def distinct(option: str, values: Sequence[Any]) -> list[Any]:
 def require_known(option: str, names: Sequence[str], allowed: Sequence[str]) -> None:
     if unknown := [name for name in names if name not in allowed]:
         raise ValueError(f"There are no {option} {unknown}. Choose from {list(allowed)}.")
+
+
+def chosen(option: str, names: Sequence[str], allowed: Sequence[str]) -> list[str]:
+    """Return the named ones of `allowed` without repeats, or every one for ``"all"``."""
+    names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    if names == ["all"]:
+        return list(allowed)
+    if not names or not set(names) <= set(allowed):
+        raise ValueError(f"`{option}` is {names}. Choose from {list(allowed)}, or 'all'.")
+    return names
+
+
+def chosen_draws(draws: Iterable[int]) -> list[int]:
+    return distinct("draws", [require_integer("draws", draw, 0) for draw in draws])

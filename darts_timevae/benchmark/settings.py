@@ -83,6 +83,7 @@ SETTINGS = {
 class Task:
     """Series to fit on, and the held-out forecasts to make without fitting again."""
 
+    panel: str
     protocol: Protocol
     train: list[TimeSeries]
     histories: list[TimeSeries]
@@ -140,6 +141,7 @@ def draw_task(setting: Setting, name: str, panel: list[TimeSeries], draw: int) -
     cuts = [(one, end) for one in drawn for end in range(len(one) - held_out, len(one), horizon)]
     scales = np.array([mase_scale(one.values(), protocol.season_length) for one in train])
     return Task(
+        name,
         protocol,
         train,
         histories=[one[:end] for one, end in cuts],

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 import psutil
+import torch
 from joblib.externals.loky import ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
 
 Row = dict[str, Any]
 
@@ -40,6 +42,24 @@ def timed(task: str, work: Callable[[], Any], baseline: float = np.nan, repeats:
         "peak_mb": (max(sizes) - sizes[0]) / 1e6,
         "baseline": baseline,
     }
+
+
+def cpu_seconds(work: Callable[[], Any], repeats: int = 3) -> float:
+    """Return the median CPU time of `work` on one thread, after a call to warm it up."""
+    before, seconds = torch.get_num_threads(), []
+    try:
+        torch.set_num_threads(1)
+        with threadpool_limits(1):
+            work()
+            for _ in range(repeats):
+                gc.collect()
+                began = time.process_time()
+                work()
+                seconds.append(time.process_time() - began)
+    finally:
+        torch.set_num_threads(before)
+    # Some systems' clocks tick too slowly to see a short task.
+    return max(statistics.median(seconds), time.get_clock_info("process_time").resolution)
 
 
 def in_new_process(threads: int, task: Callable[..., Row], *arguments: Any) -> Row:

@@ -198,6 +198,39 @@ def _add_benchmark(commands: Any) -> None:
     add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
     _add_jobs(parser)
 
+    def on_panels(name: str, summary: str, methods: str) -> argparse.ArgumentParser:
+        parser = benchmark(name, summary)
+        add = parser.add_argument
+        add("--panels", nargs="+", metavar="NAME", help="such as m3_monthly")
+        add("--methods", nargs="+", metavar="NAME", help=f"of timevae, untrained, {methods}")
+        add("--draws", nargs="+", type=int, metavar="N", help="seeds that pick the series")
+        add("--num-samples", type=_count, metavar="N", help="samples behind TimeVAE's intervals")
+        add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
+        _add_jobs(parser)
+        return parser
+
+    parser = on_panels(
+        "forecasts",
+        "measure how well TimeVAE itself forecasts",
+        "seasonal_naive, ets_theta and chronos2",
+    )
+    parser.add_argument(
+        "--no-speed",
+        dest="speed",
+        action="store_false",
+        default=None,
+        help="do not time TimeVAE against Chronos-2",
+    )
+
+    parser = on_panels(
+        "parts",
+        "measure how well impute and denoise repair real series",
+        "linear, seasonal, noisy, moving_average, stl and robust_stl",
+    )
+    add = parser.add_argument
+    add("--damages", nargs="+", metavar="NAME", help="of scattered, block, gaussian and spikes")
+    add("--max-steps", type=_count, metavar="N", help="training steps, for a quick trial")
+
     parser = benchmark("fidelity", "measure whether samples pass for real data")
     add = parser.add_argument
     add("--datasets", nargs="+", metavar="NAME", help="such as energy, or stockv:2 for 2%% of it")

@@ -1,0 +1,59 @@
+from types import SimpleNamespace
+
+import pytest
+
+from darts_timevae import TimeVAE
+from darts_timevae.augmentation import RandomScaling
+from darts_timevae.benchmark import arms, augmentation, weights
+from darts_timevae.benchmark.panels import PROTOCOLS
+from darts_timevae.benchmark.weights import held_out_weights, model_checksum
+
+
+def test_every_panel_gets_weights_that_never_saw_it():
+    without_m3 = {"m3_monthly", "m3_quarterly", "m3_yearly", "nn5_daily"}
+    expected = {name: "no_m3_nn5" if name in without_m3 else "no_m1_tourism" for name in PROTOCOLS}
+    assert {name: held_out_weights(name) for name in PROTOCOLS} == expected | {"etth1": "default"}
+
+
+def test_a_source_that_all_weights_saw_cannot_be_scored():
+    with pytest.raises(ValueError, match="have seen 'm4_hourly'"):
+        held_out_weights("m4_hourly")
+
+
+def test_the_checksum_follows_the_weights_and_the_code_of_the_model(tmp_path, monkeypatch):
+    package = SimpleNamespace(__file__=tmp_path / "__init__.py")
+    monkeypatch.setattr(weights, "darts_timevae", package)
+
+    def after_writing(name, content):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+        return model_checksum()
+
+    first = after_writing("models/series/weights.safetensors", "1")
+    assert after_writing("cli/entry.py", "1") == first
+    retrained = after_writing("models/series/weights.safetensors", "2")
+    assert len({first, retrained, after_writing("nn/layers.py", "1")}) == 3
+
+
+@pytest.mark.parametrize("given", [None, {"max_steps": 2}, {"weights": "no_m1_tourism"}])
+def test_the_augmentation_benchmark_holds_out_each_panel(write_panels, monkeypatch, given):
+    used = []
+
+    def augment(series, generator=None, **options):
+        used.extend([generator.model_params["weights"]] if generator else [])
+        return {"series": series}
+
+    monkeypatch.setattr(arms, "augment", augment)
+    augmentation.run(
+        write_panels("m1_monthly", "m3_quarterly"),
+        draws=[0],
+        arms=["default"],
+        forecasters=["linear"],
+        generator=given and TimeVAE(**given),
+    )
+    assert used == ["no_m1_tourism", "no_m3_nn5"]
+
+
+def test_generators_that_saw_nothing_are_left_as_they_are():
+    for generator in (TimeVAE(weights="untrained"), RandomScaling()):
+        assert arms.held_out_generator(generator, "m3_monthly") is generator
