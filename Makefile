@@ -5,7 +5,7 @@ JOBS ?= 2
 BIN := $(VENV)/bin
 PYTEST := pytest -q -n $(JOBS) --dist loadfile
 
-.PHONY: test test-floors demo lint docs
+.PHONY: test test-floors demo lint docs pretrain
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST)
@@ -24,6 +24,9 @@ demo: $(VENV)/installed
 
 docs: $(VENV)/installed
 	$(BIN)/mkdocs build --strict
+
+pretrain: $(VENV)/installed
+	$(BIN)/python -m darts_timevae.pretraining $(DATA)
 
 # torch goes first, so that a CPU build is taken where the index offers one.
 $(VENV)/installed: pyproject.toml constraints.txt

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from darts_timevae.augmentation import AugmentedForecaster, augment, compare_augmentation
     from darts_timevae.evaluation import Report, evaluate, next_step_score
-    from darts_timevae.models import TimeVAE
+    from darts_timevae.models import TimeVAE, TimeVAEForecaster
 
 __all__ = [
     "AugmentedForecaster",
     "Report",
     "TimeVAE",
+    "TimeVAEForecaster",
     "augment",
     "compare_augmentation",
     "evaluate",
@@ -27,6 +28,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "next_step_score": "evaluation",
     "TimeVAE": "models",
+    "TimeVAEForecaster": "models",
 }
 
 

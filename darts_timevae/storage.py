@@ -15,7 +15,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "darts_timevae"
 _MAX_HEADER = 100_000_000  # The limit of safetensors
 
@@ -106,7 +106,7 @@ def from_bytes(data: bytes, source: str) -> dict[str, Any]:
         size = int.from_bytes(data[:8], "little")
         header = json.loads(json.loads(data[8 : 8 + size])["__metadata__"][_KEY])
         version = operator.index(header["version"])
-        if version == FORMAT_VERSION:
+        if 1 <= version <= FORMAT_VERSION:
             arrays = safetensors.numpy.load(data)
             # An empty tensor can claim any shape, from which callers would size their own arrays.
             if any(max(array.shape, default=0) > len(data) for array in arrays.values()):

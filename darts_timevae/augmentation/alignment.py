@@ -4,6 +4,8 @@ A forecaster takes covariates of any extent. A generator needs them on the targe
 steps, and must not read past the target's end: in a backtest, that is the future.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from darts import TimeSeries
@@ -15,6 +17,28 @@ from darts_timevae.data.calendar import Calendar
 def calendar_of(series: TimeSeries) -> Calendar:
     """Return the time axis that a generator fitted on `series` would have."""
     return Calendar(series.freq, series.start_time(), series.end_time(), None)
+
+
+def by_frequency(entries: dict[int, Entry]) -> Iterator[dict[int, Entry]]:
+    """Split `entries` into the groups that one model can read."""
+    while entries:
+        calendar = calendar_of(next(iter(entries.values())).series)
+        group = {i: one for i, one in entries.items() if calendar.accepts(one.series.freq)}
+        yield group
+        entries = {i: one for i, one in entries.items() if i not in group}
+
+
+def known_ahead(entry: Entry, most: int) -> int:
+    """For how many steps after the target, up to `most`, its future covariates have no gap.
+
+    Below 0 if they have one on the target's own steps.
+    """
+    target, plan = entry.series, entry.future_covariates
+    if plan is None:
+        return most
+    first = plan.time_index.get_indexer(target.time_index[:1])[0]
+    gaps = ~np.isfinite(plan.values(copy=False)[first:][: len(target) + most]).all(axis=1)
+    return -1 if first < 0 else int(np.append(gaps, True).argmax()) - len(target)
 
 
 def on_steps_of(target: TimeSeries, other: TimeSeries) -> np.ndarray:

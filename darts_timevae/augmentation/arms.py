@@ -12,7 +12,7 @@ from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 from darts_timevae.augmentation.cloning import clone
 from darts_timevae.augmentation.comparison import PLAIN
 from darts_timevae.augmentation.folds import NUM_SAMPLES, Fold
-from darts_timevae.augmentation.forecaster import AugmentedForecaster, for_folds
+from darts_timevae.augmentation.forecaster import AugmentedForecaster
 from darts_timevae.augmentation.internals import torch_parts
 from darts_timevae.augmentation.synthesis import Recipe
 
@@ -56,7 +56,7 @@ class Arms:
         for name, recipe in self.recipes.items():
             generator = recipe.generator.untrained_model(random_state=seed)
             arm = AugmentedForecaster(clone(paced), generator, recipe.ratio, seed, recipe.variation)
-            arms[name] = for_folds(arm).fit(**options)
+            arms[name] = arm.fit(**options)
         return arms
 
     def _forecast(

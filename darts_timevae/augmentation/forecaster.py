@@ -4,7 +4,6 @@ import copy
 import functools
 import inspect
 import logging
-import os
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, Self
@@ -33,7 +32,8 @@ from darts_timevae.augmentation.refusals import (
 from darts_timevae.augmentation.synthesis import Generator, Ratio, Recipe, synthesize
 from darts_timevae.augmentation.training_set import Entry, TrainingSet
 from darts_timevae.data.checks import Seed, SeriesLike, as_rng
-from darts_timevae.storage import PathLike, atomic_path
+from darts_timevae.models.saving import SafelySaved
+from darts_timevae.storage import PathLike
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def _of_inner_model(name: str) -> Any:
     return property(lambda self: getattr(self.model, name), doc=f"The inner model's `{name}`.")
 
 
-class AugmentedForecaster(GlobalForecastingModel):
+class AugmentedForecaster(SafelySaved):
     """A forecaster that trains on its real series together with synthetic ones.
 
     Every `fit` trains a fresh generator on the series it is given and on nothing else, so
@@ -79,8 +79,6 @@ class AugmentedForecaster(GlobalForecastingModel):
     >>> model = AugmentedForecaster(LinearRegressionModel(lags=24), random_state=0)
     >>> model.backtest(series, start=0.8, forecast_horizon=12, stride=12)
     """
-
-    _keeps_generator = True
 
     def __init__(
         self,
@@ -149,14 +147,14 @@ class AugmentedForecaster(GlobalForecastingModel):
             real = TrainingSet.checked(**arguments)
             recipe = Recipe(self._generator_for(model), self.ratio, self.variation)
             used = _part_used(real, model, kwargs)
-            synthetic, generator = synthesize(used, recipe, rng, verbose, self._keeps_generator)
+            synthetic, generator = synthesize(used, recipe, rng, verbose)
         if synthetic is not None and generator is not None:
             if not generator.supports_twins and isinstance(model, TorchForecastingModel):
                 real = real.in_pieces(len(synthetic.series[0]), training_span(model))
             arguments = real.extended(synthetic).arguments()
         model.fit(**arguments, verbose=verbose, **kwargs)
 
-        self.model, self.fitted_generator = model, generator if self._keeps_generator else None
+        self.model, self.fitted_generator = model, generator
         self.n_synthetic = 0 if synthetic is None else len(synthetic.entries)
         self._remember(series, past_covariates, future_covariates)
         return self
@@ -205,35 +203,12 @@ class AugmentedForecaster(GlobalForecastingModel):
         with TemporaryDirectory() as scratch:
             folds = copy.copy(self)
             folds._model_params = self._params_with(scratch=scratch)
-            folds = for_folds(folds)
             return super(AugmentedForecaster, folds).historical_forecasts(*args, **kwargs)
 
     def untrained_model(self) -> Self:
         """Return an unfitted wrapper with the same options."""
         # Darts' deep copy would strip an ensemble's fitted members of their torch weights.
-        fresh = type(self)(**self._params_with(scratch=None))
-        fresh._keeps_generator = self._keeps_generator
-        return fresh
-
-    def save(
-        self, path: PathLike | BinaryIO | None = None, clean: bool = False, **pkl_kwargs: Any
-    ) -> None:
-        """Write the model to one file, and replace an existing one only if that succeeds.
-
-        Parameters
-        ----------
-        path
-            A path or an open file. The default is a new name with the time in it.
-        clean
-            Whether to leave out the training series, the fitted generator, and all
-            `pl_trainer_kwargs` with their callbacks.
-        **pkl_kwargs
-            Passed to `pickle.dump`.
-        """
-        if not isinstance(path, str | os.PathLike):
-            return super().save(path, clean, **pkl_kwargs)
-        with atomic_path(path) as draft:
-            return super().save(draft, clean, **pkl_kwargs)
+        return type(self)(**self._params_with(scratch=None))
 
     @staticmethod
     def load(
@@ -351,13 +326,6 @@ class AugmentedForecaster(GlobalForecastingModel):
 
     def _torch_parts(self) -> list[TorchForecastingModel]:
         return torch_parts(self.model) + torch_parts(self.model_params["model"])
-
-
-def for_folds(model: AugmentedForecaster) -> AugmentedForecaster:
-    """Return a copy that fits faster, since nobody will ask for its `fitted_generator`."""
-    model = copy.copy(model)
-    model._keeps_generator = False
-    return model
 
 
 def _part_used(

@@ -10,9 +10,11 @@ from darts import TimeSeries
 from darts.models import ExponentialSmoothing
 from darts.utils.utils import SeasonalityMode, generate_index
 
-from darts_timevae.augmentation.alignment import calendar_of, interpolated
+from darts_timevae.augmentation.alignment import by_frequency, calendar_of, interpolated, known_ahead
 from darts_timevae.augmentation.folds import NUM_SAMPLES, Fold
 from darts_timevae.data.seasons import period
+from darts_timevae.models import TimeVAEForecaster
+from darts_timevae.models import TimeVAEForecaster
 
 Reference: TypeAlias = Callable[[Fold, int], list[TimeSeries]]
 """Given a fold and a seed, forecasts `fold.n_steps` for each series of `fold.scored`."""
@@ -81,6 +83,22 @@ def _smoothing(history: np.ndarray, n: int, season_length: int, seed: int) -> np
     return np.concatenate(columns, axis=1)
 
 
+def _pretrained(fold: Fold, seed: int) -> list[TimeSeries]:
+    """`TimeVAEForecaster`, fitted on the series of each frequency."""
+    forecasts, n = dict[int, TimeSeries](), fold.n_steps
+    for group in by_frequency(dict(enumerate(fold.train.entries))):
+        scored = [i for i in group if i < len(fold.positions)]  # These come first.
+        series, plans = [one.series for one in group.values()], None
+        if all(known_ahead(one, n) >= n * (i in scored) for i, one in group.items()):
+            plans = [one.future_covariates for one in group.values() if one.future_covariates]
+        if scored:
+            model = TimeVAEForecaster(seed).fit(series, future_covariates=plans or None)
+            series, plans = series[: len(scored)], plans[: len(scored)] if plans else None
+            paths = model.predict(n, series, future_covariates=plans, num_samples=NUM_SAMPLES)
+            forecasts.update(zip(scored, paths, strict=True))
+    return [forecasts[i] for i in sorted(forecasts)]
+
+
 def _for_each_series(forecast: Callable[[np.ndarray, int, int, int], np.ndarray]) -> Reference:
     def reference(fold: Fold, seed: int) -> list[TimeSeries]:
         forecasts = []
@@ -104,5 +122,6 @@ NAIVE_REFERENCES: dict[str, Reference] = {
 REFERENCES: dict[str, Reference] = {
     **NAIVE_REFERENCES,
     "exponential smoothing": _for_each_series(_smoothing),
+    "TimeVAEForecaster": _pretrained,
 }
 """The rows of a comparison that are neither the user's model nor an augmented one, by name."""

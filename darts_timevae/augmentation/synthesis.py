@@ -1,7 +1,6 @@
 """Synthetic training data that matches a real training set."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any, Literal, TypeAlias
@@ -10,7 +9,7 @@ import numpy as np
 from darts import TimeSeries
 
 from darts_timevae.augmentation.alignment import (
-    calendar_of,
+    by_frequency,
     for_forecaster,
     for_generator,
     on_steps_of,
@@ -28,7 +27,6 @@ from darts_timevae.data.checks import (
 )
 from darts_timevae.data.schema import MIN_OBSERVED
 from darts_timevae.models import GenerativeModel, TimeVAE
-from darts_timevae.models.timevae import TwinsOnly
 
 Generator: TypeAlias = GenerativeModel | RandomScaling
 Ratio = float | Literal["auto"]
@@ -94,7 +92,7 @@ def augment(
     """
     recipe = Recipe.checked(generator, ratio, variation)
     real = TrainingSet.checked(series, past_covariates, future_covariates, sample_weight)
-    synthetic, _ = synthesize(real, recipe, as_rng(random_state), verbose, keep=False)
+    synthetic, _ = synthesize(real, recipe, as_rng(random_state), verbose)
     return (real if synthetic is None else real.extended(synthetic)).arguments()
 
 
@@ -123,12 +121,11 @@ class Recipe:
 
 
 def synthesize(
-    real: TrainingSet, recipe: Recipe, rng: np.random.Generator, verbose: bool | None, keep: bool
+    real: TrainingSet, recipe: Recipe, rng: np.random.Generator, verbose: bool | None
 ) -> tuple[TrainingSet | None, Generator | None]:
     """Return synthetic entries for `real` and the fitted generator, or None twice.
 
     Each frequency gets a generator of its own, and the first of them is returned.
-    Unless the caller means to `keep` the generator, it may be good for these entries only.
     """
     if recipe.ratio == 0:
         return None, None
@@ -144,9 +141,9 @@ def synthesize(
         raise ValueError(f"`ratio={ratio:g}` asks for {size:.2g} synthetic values. Lower it.")
 
     made, generator = [], recipe.generator
-    for group in _by_frequency(views):
+    for group in by_frequency(views):
         own = replace(recipe, generator=generator)
-        made.append(_at_one_frequency(real, group, own, ratio, rng, verbose, keep))
+        made.append(_at_one_frequency(real, group, own, ratio, rng, verbose))
         generator = generator.untrained_model()  # What it has learned is of the first frequency.
     parts = [(part, fitted) for part, fitted in made if part is not None]
     if not parts:
@@ -162,7 +159,6 @@ def _at_one_frequency(
     ratio: float,
     rng: np.random.Generator,
     verbose: bool | None,
-    keep: bool,
 ) -> tuple[TrainingSet | None, Generator | None]:
     """Do what `synthesize` does for the views in `group`, by their positions in `real`."""
     generator, automatic = recipe.generator, recipe.ratio == "auto"
@@ -185,9 +181,8 @@ def _at_one_frequency(
     if not generator.is_fitted:
         seed = {"random_state": fit_seed} if generator.random_state is None else {}
         generator = generator.untrained_model(**seed)
-        # Trainer options, such as early stopping, may depend on the loss of the whole model.
-        if type(generator) is TimeVAE and not (keep or generator.pl_trainer_kwargs):
-            generator = TwinsOnly(**generator.model_params)
+        if isinstance(generator, GenerativeModel):
+            generator = generator.for_twins()
         generator = generator.fit(**views.arguments(), verbose=verbose)
 
     if not generator.supports_twins:
@@ -217,14 +212,6 @@ def _observed(series: TimeSeries) -> np.ndarray:
 def _can_be_twinned(view: Entry) -> bool:
     """A generator needs to see every component."""
     return all(_observed(one).any(axis=0).all() for one in view if one is not None)
-
-
-def _by_frequency(views: dict[int, Entry]) -> Iterator[dict[int, Entry]]:
-    while views:
-        calendar = calendar_of(next(iter(views.values())).series)
-        group = {i: view for i, view in views.items() if calendar.accepts(view.series.freq)}
-        yield group
-        views = {i: view for i, view in views.items() if i not in group}
 
 
 def _with_source(twin: TimeSeries, source: int) -> TimeSeries:

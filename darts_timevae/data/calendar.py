@@ -184,6 +184,10 @@ class Calendar:
         start, end = year.astype("M8[D]"), (year + np.timedelta64(1, "Y")).astype("M8[D]")
         return (((stamps - start) / (end - start) + 1e-9) * count).astype(np.int64) % count
 
+    def period(self, season: Season) -> float:
+        """The steps in one cycle, which for a year of days or weeks are no whole number."""
+        return self._per_year if self._is_yearly(season) else float(season[0] * season[1])
+
     def natural_seasons(self) -> list[Season]:
         """The daily, weekly and yearly cycles that this frequency can show, shortest first."""
         if months := _months(self.freq):

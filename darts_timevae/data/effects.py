@@ -12,6 +12,7 @@ import numpy as np
 
 from darts_timevae.data.calendar import Calendar, Season
 from darts_timevae.data.panel import Panel, evenly, group_mean
+from darts_timevae.data.regression import adaptive_ridge, wiggle
 from darts_timevae.data.seasons import period, season_profiles, shrink_profile
 
 _LAGS = (1, 2, 3)
@@ -103,10 +104,12 @@ class Effects:
             )
         if self.weights.size:
             features = self._features(panel)
-            wiggles = _wiggle(panel, calendar, features, fast, window)
+            wiggles = wiggle(panel, calendar, features, fast, window)
             left, reach = self._misfit(panel, calendar, terms, fast, window)
             for rows in map(panel.rows, range(len(panel))):
-                terms[-1][rows] += features[rows] @ _regress(wiggles[rows], reach[rows], left[rows])
+                terms[-1][rows] += features[rows] @ adaptive_ridge(
+                    wiggles[rows], reach[rows], left[rows]
+                )
         return terms
 
     def gain_and_shift(self, terms: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -150,7 +153,7 @@ class Effects:
         """
         center, scale = panel.center[panel.owner], panel.scale[panel.owner]
         plain = (self.remove(panel.values, terms) - center) / scale
-        left = _wiggle(panel, calendar, plain, fast, width)
+        left = wiggle(panel, calendar, plain, fast, width)
         base = np.nan_to_num(plain - left) + center / scale
         gain, shift = self.gain_and_shift(terms)
         left = np.where(
@@ -168,11 +171,11 @@ class Effects:
             return self._misfit(panel, calendar, self.pooled(panel, calendar), fast, width)
 
         if self.weights.size:
-            wiggles = _wiggle(panel, calendar, self._features(panel), fast, window)
+            wiggles = wiggle(panel, calendar, self._features(panel), fast, window)
             for _ in range(4):
                 left, reach = misfit(window)
                 left = left + reach * (wiggles @ self.weights)
-                self.weights = _regress(wiggles, reach, left)
+                self.weights = adaptive_ridge(wiggles, reach, left)
         whole = Panel(panel.values, panel.stamps, panel.bounds[[0, -1]])
         for k, season in list(enumerate(self.seasons))[self.given :]:
             index = calendar.season_index(panel.stamps, season)
@@ -195,40 +198,9 @@ class Effects:
         return effects
 
 
-def _wiggle(
-    panel: Panel, calendar: Calendar, values: np.ndarray, seasons: list[Season], width: int
-) -> np.ndarray:
-    """Take the moving average and the seasons that the network models out of `values`."""
-    values = values - panel.smooth(values, width)
-    for season in seasons:
-        index = calendar.season_index(panel.stamps, season)
-        means, seen = panel.season_means(values, index, season[0])
-        values = values - np.where(seen > 1, means, 0)[panel.owner, index]
-    return values
-
-
 def _per_run(panel: Panel, values: np.ndarray, index: np.ndarray) -> np.ndarray:
     """Keep the mean of each run of a season in its first row, and NaN in the others."""
     begins, means, _ = panel.run_means(values, index)
     result = np.full(values.shape, np.nan)
     result[begins] = means
     return result
-
-
-def _regress(features: np.ndarray, reach: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Adaptive ridge of each target on `reach * features`: weak evidence ends at no effect."""
-    weights = np.zeros((features.shape[1], targets.shape[1]))
-    for column, target in enumerate(targets.T):
-        known = ~np.isnan(target)
-        x, y = features[known] * reach[known, column, None], target[known]
-        size = np.sqrt(np.mean(reach[known, column] ** 2)) if len(y) > 2 else 0.0
-        if not size or not y.any():
-            continue
-        gram, moment = x.T @ x / size**2, x.T @ y / size
-        penalty = np.ones(len(gram))
-        for _ in range(8):
-            beta = np.linalg.solve(gram + np.diag(penalty), moment)
-            noise = max(y @ y - 2 * beta @ moment + beta @ gram @ beta, 1e-6 * (y @ y)) / len(y)
-            penalty = noise / (beta**2 + 1e-6 * noise) + 1e-6 * len(y)
-        weights[:, column] = beta / size
-    return weights

@@ -37,6 +37,7 @@ class Schema:
         series: SeriesLike | np.ndarray,
         past_covariates: SeriesLike | None,
         future_covariates: SeriesLike | None,
+        fewest: int = MIN_OBSERVED,
     ) -> tuple[Self, Panel, np.ndarray]:
         """Return the schema, the checked panel, and the static label of each series."""
         if isinstance(series, np.ndarray):
@@ -73,10 +74,10 @@ class Schema:
                 start = calendar.freq.rollforward(start)
             schema.calendar = replace(calendar, first=start, last=max(start, end))
         observed = int((~np.isnan(panel.values[:, : len(schema.components)])).any(axis=1).sum())
-        if observed < MIN_OBSERVED:
+        if observed < fewest:
             raise ValueError(
                 f"Too little data: `series` has {observed} observed points, and at least "
-                f"{MIN_OBSERVED} are needed. Pass longer or more series."
+                f"{fewest} are needed. Pass longer or more series."
             )
         return schema, panel, labels
 
@@ -143,6 +144,32 @@ class Schema:
         )
         self._require_values(panel)
         return panel
+
+    def encode_ahead(
+        self,
+        targets: list[TimeSeries],
+        n: int,
+        past_covariates: SeriesLike | None,
+        future_covariates: SeriesLike | None,
+    ) -> tuple[Panel, list[pd.Index]]:
+        """As `encode`, with `n` unobserved steps after each series. Also return their indexes."""
+        past = self.encode(targets, past_covariates, future_covariates)
+        ends = [(one.freq, one.end_time(), one.time_index.name) for one in targets]
+        after = {
+            (freq, end, name): Calendar(freq, end, end, name).index(end, n + 1)[1:]
+            for freq, end, name in set(ends)
+        }
+        added = [after[end] for end in ends]
+        at, future = np.repeat(past.bounds[1:], n), self.encode_future(future_covariates, added)
+        panel = Panel(
+            np.insert(past.values, at, np.nan, axis=0),
+            np.insert(past.stamps, at, np.concatenate([index.to_numpy() for index in added])),
+            past.bounds + n * np.arange(len(past) + 1),
+            None
+            if future is None or past.future is None
+            else np.insert(past.future, at, future, 0),
+        )
+        return panel, added
 
     def target_values(self, series: TimeSeries, label: str) -> np.ndarray:
         return values_by_name(series, self.components, label)

@@ -1,8 +1,8 @@
 """The methods of `TimeVAE` that take given series apart and put them together again."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from darts import TimeSeries
@@ -10,23 +10,17 @@ from darts.models.filtering.filtering_model import FilteringModel
 
 from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer, require_variation
 from darts_timevae.data.orders import require_output
-from darts_timevae.data.panel import Panel
+from darts_timevae.data.panel import group_mean
+from darts_timevae.data.seasons import period
 from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.decomposition import Decomposition
 from darts_timevae.models.latent import Latent
-from darts_timevae.models.series.completion import continue_series, fill_gaps, with_noise
-from darts_timevae.models.series.parts import Parts, first_guess, infer
-from darts_timevae.models.series.twins import make_twins
+from darts_timevae.models.series.chance import fresh_noise
+from darts_timevae.models.series.model import Explained, SeriesModel
+from darts_timevae.models.series.twins import Twins
 from darts_timevae.models.windows.codes import Codes, decode, encode, overlapping_ends
 from darts_timevae.models.windows.core import Core
 from darts_timevae.training.modes import plain_torch
-
-
-class _Inferred(NamedTuple):
-    position: int
-    source: TimeSeries
-    values: np.ndarray
-    parts: Parts
 
 
 class Analysis(GenerativeModel, FilteringModel):
@@ -35,7 +29,8 @@ class Analysis(GenerativeModel, FilteringModel):
     """
 
     supports_twins = True
-    _core: Core
+    trend_degree: int | None
+    _series: SeriesModel
 
     @plain_torch()
     def twins(
@@ -64,8 +59,12 @@ class Analysis(GenerativeModel, FilteringModel):
         pasts = None if past_covariates is None else as_panel(past_covariates, "past_covariates")
         targets, covariates = [], []
         wanted = np.flatnonzero(counts)
-        for i, source, values, parts in self._infer(sources, pasts, future_covariates, wanted):
-            made = make_twins(self._core, values, parts, counts[i], noise, variation, rng)
+        explained = self._series.explain(schema.encode(sources, pasts, future_covariates), wanted)
+        for i, one in zip(wanted.tolist(), explained, strict=True):
+            source, made = (
+                sources[i],
+                Twins(self._series, one, noise, variation).draw(counts[i], rng),
+            )
             targets += schema.twins_like(source, made, i)
             if pasts:
                 covariates += schema.pasts_like(pasts[i % len(pasts)], made, source.time_index)
@@ -79,8 +78,8 @@ class Analysis(GenerativeModel, FilteringModel):
         future_covariates: SeriesLike | None = None,
     ) -> Any:
         """Split series into level, trend, seasons, residual and noise. See `Decomposition`."""
-        inferred = self._infer(series, past_covariates, future_covariates)
-        return _as_given(series, list(map(self._decomposition, inferred)))
+        explained = self._explain(series, past_covariates, future_covariates)
+        return _as_given(series, [self._decomposition(*each) for each in explained])
 
     @plain_torch()
     def denoise(
@@ -105,14 +104,13 @@ class Analysis(GenerativeModel, FilteringModel):
         """`denoise`, as a Darts `FilteringModel`. Several samples also carry fresh noise."""
         count, rng = self._samples(series, num_samples), self._stream(random_state)
         results = []
-        for one in self._infer(series, past_covariates, future_covariates):
-            plain = one.parts.signal[None]
+        for source, one in self._explain(series, past_covariates, future_covariates):
+            model, plain = self._series, one.parts.signal[None]
             if count > 1:
-                scale, _, fresh = with_noise(self._core, one.parts, count, rng)
-                plain = plain + scale * fresh
-            values = self._core.effects.restore_to(plain, one.parts.effects)
-            values = self._core.rules.obeyed_by(one.values).impose(values, snap=False)
-            results.append(self.schema.like(one.source, np.moveaxis(values, 0, 2)))
+                plain = plain + fresh_noise(one.parts, count, model.cycle, rng)
+            values = model.effects.restore_to(plain, one.effects)
+            values = model.rules.obeyed_by(one.values).impose(values, snap=False)
+            results.append(self.schema.like(source, np.moveaxis(values, 0, 2)))
         return _as_given(series, results)
 
     @plain_torch()
@@ -131,10 +129,10 @@ class Analysis(GenerativeModel, FilteringModel):
         stochastic series of plausible values.
         """
         count, rng = self._samples(series, num_samples), self._stream(random_state)
-        results = []
-        for one in self._infer(series, past_covariates, future_covariates):
-            values = fill_gaps(self._core, one.values, one.parts, count, rng)
-            results.append(self.schema.like(one.source, np.moveaxis(values, 0, 2)))
+        schema, sources = self.schema, as_panel(series)
+        panel = schema.encode(sources, past_covariates, future_covariates)
+        filled = zip(sources, self._series.impute(panel, count, rng), strict=True)
+        results = [schema.like(source, np.moveaxis(paths, 0, 2)) for source, paths in filled]
         return _as_given(series, results)
 
     @plain_torch()
@@ -150,39 +148,17 @@ class Analysis(GenerativeModel, FilteringModel):
     ) -> Any:
         """Return the `n` steps after each series, as a stochastic series of sampled futures.
 
-        Future covariates must cover both the series and those steps.
+        Future covariates must cover both the series and those steps. One sample is the median.
         """
-        schema, core, sources = self.schema, self._core, as_panel(series)
+        schema, sources = self.schema, as_panel(series)
         n, count = require_integer("n", n, 1), require_integer("num_samples", num_samples, 1)
         require_output(n * count * len(sources) * len(schema.names))
-        rng, results = self._stream(random_state), []
-        past = schema.encode(sources, past_covariates, future_covariates)
-        indexes = [
-            replace(schema.calendar, freq=one.freq, name=one.time_index.name).index(
-                one.start_time(), len(one) + n
-            )
-            for one in sources
+        panel, indexes = schema.encode_ahead(sources, n, past_covariates, future_covariates)
+        futures = self._series.forecast(panel, n, count, self._stream(random_state))
+        results = [
+            schema.like(source, np.moveaxis(paths, 0, 2), {"synthetic": True}, index)
+            for source, paths, index in zip(sources, futures, indexes, strict=True)
         ]
-        known = np.arange(len(past.values)) + n * past.owner
-        values = np.full((len(known) + n * len(past), past.values.shape[1]), np.nan)
-        values[known] = past.values
-        whole = Panel(
-            values,
-            np.concatenate([index.to_numpy() for index in indexes]),
-            past.bounds + n * np.arange(len(past) + 1),
-            schema.encode_future(future_covariates, indexes),
-        )
-        effects, season = core.own_effects(whole), core.season_index(whole.stamps)
-        parts = infer(core, past, [effect[known] for effect in effects])
-        for i, source in enumerate(sources):
-            rows = whole.rows(i)
-            plain = continue_series(core, parts.of(past.rows(i)), season[rows], count, rng)
-            paths = core.effects.restore_to(plain, [effect[rows][-n:] for effect in effects])
-            paths = np.where(
-                past.flat[i], past.center[i], core.rules.obeyed_by(whole.values[rows]).impose(paths)
-            )
-            marked = {"synthetic": True}
-            results.append(schema.like(source, np.moveaxis(paths, 0, 2), marked, indexes[i][-n:]))
         return _as_given(series, results)
 
     @plain_torch()
@@ -193,14 +169,14 @@ class Analysis(GenerativeModel, FilteringModel):
         future_covariates: SeriesLike | None = None,
     ) -> Any:
         """Return the latents of the series' overlapping windows. See `Latent`."""
-        sources = as_panel(series)
-        whole, core = self.schema.encode(sources, past_covariates, future_covariates), self._core
-        results = []
-        for i, source in enumerate(sources):
+        core, sources, results = self._windows(), as_panel(series), []
+        whole = self.schema.encode(sources, past_covariates, future_covariates)
+        # A window's level and spread must not depend on its gaps.
+        filled = self._series.impute(whole, 1, self._rng)
+        for i, (source, (values,)) in enumerate(zip(sources, filled, strict=True)):
             panel = whole.select(np.array([i]))
             effects, ends = core.own_effects(panel), overlapping_ends(panel, core.window)
-            plain = first_guess(core, panel, core.effects.remove(panel.values, effects))
-            codes = encode(core, panel, plain, ends)
+            codes = encode(core, panel, core.effects.remove(values, effects), ends)
             arrays = codes.z, codes.level, codes.spread
             results.append(Latent(source.time_index[ends], *arrays, source, panel, effects))
         return _as_given(series, results)
@@ -212,7 +188,7 @@ class Analysis(GenerativeModel, FilteringModel):
             return [self.decode(one) for one in latents]
         if not isinstance(latents, Latent):
             raise TypeError(f"`decode` takes what `encode` returns, not {type(latents).__name__}.")
-        schema, core, panel = self.schema, self._core, latents._panel
+        schema, core, panel = self.schema, self._windows(), latents._panel
         ends = overlapping_ends(panel, core.window)
         sizes = {"z": core.latent, "level": len(schema.names), "spread": len(schema.names)}
         for name, size in sizes.items():
@@ -231,49 +207,51 @@ class Analysis(GenerativeModel, FilteringModel):
         require_output(count * sum(map(len, as_panel(series))) * len(self.schema.names))
         return count
 
-    def _infer(
+    @abstractmethod
+    def _windows(self) -> Core:
+        """The fitted window model."""
+
+    def _explain(
         self,
         series: SeriesLike,
         past_covariates: SeriesLike | None,
         future_covariates: SeriesLike | None,
-        wanted: np.ndarray | None = None,
-    ) -> Iterator[_Inferred]:
+    ) -> Iterator[tuple[TimeSeries, Explained]]:
         sources = as_panel(series)
-        whole = self.schema.encode(sources, past_covariates, future_covariates)
-        wanted = np.arange(len(sources)) if wanted is None else wanted
-        # Parts take many times the memory of their series, so large panels go in groups.
-        group = whole.lengths[wanted].cumsum() * len(self.schema.names) // 500_000
-        for positions in (
-            np.split(wanted, np.flatnonzero(np.diff(group)) + 1) if len(wanted) else []
-        ):
-            panel = whole.select(positions)
-            parts = infer(self._core, panel)
-            for k, i in enumerate(positions.tolist()):
-                rows = panel.rows(k)
-                yield _Inferred(i, sources[i], panel.values[rows], parts.of(rows))
+        panel = self.schema.encode(sources, past_covariates, future_covariates)
+        return zip(sources, self._series.explain(panel), strict=True)
 
-    def _decomposition(self, one: _Inferred) -> Decomposition:
-        core, parts, signal = self._core, one.parts, one.parts.signal
-        effects = [np.where(core.effects.relative, signal * term, term) for term in parts.effects]
-        seasons = dict(zip(core.fast + core.effects.seasons, parts.seasons + effects, strict=False))
+    def _decomposition(self, source: TimeSeries, one: Explained) -> Decomposition:
+        model, parts, signal = self._series, one.parts, one.parts.signal
+        effects = [np.where(model.effects.relative, signal * term, term) for term in one.effects]
+        seasons = dict(zip(model.effects.seasons, effects, strict=False))
+        for names, part in zip(model.branches.values(), parts.seasons, strict=True):
+            # Weekdays and hours of the week share a branch, and the coarser takes its means.
+            *coarser, finest = sorted(names)
+            for season in coarser:
+                place = model.calendar.season_index(one.panel.stamps, season)
+                seasons[season] = group_mean(part, place, season[0])[0][place]
+                part = part - seasons[season]
+            if finest in model.seasons or part.any():
+                seasons[finest] = part
         explained = parts.trend + parts.residual + sum(seasons.values())
         # By difference, so that a gain cut off at 0 counts as the covariates' doing.
-        fitted = core.effects.restore_to(signal, parts.effects) if self.schema.future else explained
+        fitted = model.effects.restore_to(signal, one.effects) if self.schema.future else explained
         level = np.broadcast_to(parts.trend.mean(0), signal.shape)
 
         def dress(part: np.ndarray) -> TimeSeries:
-            return self.schema.like(one.source, part)
+            return self.schema.like(source, part)
 
         return Decomposition(
-            series=one.source,
+            series=source,
             level=dress(level),
             trend=dress(parts.trend - level),
-            seasons={season: dress(seasons[season]) for season in core.seasons},
+            seasons={season: dress(seasons[season]) for season in sorted(seasons, key=period)},
             residual=dress(parts.residual),
             covariates=dress(fitted - explained) if self.schema.future else None,
             noise=dress(one.values - fitted),
-            _calendar=core.calendar,
-            _degree=core.trend_degree or 0,
+            _calendar=model.calendar,
+            _degree=self.trend_degree or 0,
         )
 
 

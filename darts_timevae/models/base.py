@@ -34,12 +34,11 @@ class GenerativeModel(StoredModel):
     ----------
     metadata
         JSON values of the caller's own, which `save` and `load` keep.
-    losses
-        The training loss at each step of the last `fit`. It is not saved.
     """
 
     supports_twins = False
     supports_conditions = False
+    _in_a_hurry = False
 
     def fit(
         self,
@@ -68,20 +67,21 @@ class GenerativeModel(StoredModel):
                 f"{self._title()} takes no covariates. Leave them out, or use TimeVAE()."
             )
         schema, panel, labels = Schema.fit(series, past_covariates, future_covariates)
-        fresh = type(self)(**self.model_params)
+        fresh = type(self)(**self._options())
         fresh._schema, fresh.metadata = schema, self.metadata
         if isinstance(series, np.ndarray) and fresh.window_length is None:
             fresh.window_length = min(series.shape[1], MAX_WINDOW)
         with plain_torch():
             fresh._fit(panel, labels, fresh._rng, verbose)
-            # Products round by how arrays lie in memory, so they are laid out as `load` does it.
-            fresh._restore(storage.from_bytes(storage.to_bytes(fresh._state()), "The model"))
+            fresh._settled = fresh._picked()
+            if not self._in_a_hurry:
+                fresh._finish()
         if several_processes(self.pl_trainer_kwargs):
             # DDP shares the weights only. The prior and the stream depend on each process's seed.
             losses, data = fresh.losses, from_first_process(fresh._to_bytes())
             fresh = type(self).__new__(type(self))
             fresh._from_bytes(data, "The first process's model", self.pl_trainer_kwargs)
-            fresh.losses = losses
+            fresh._losses = losses
         self.__dict__ = fresh.__dict__
         return self
 
@@ -200,6 +200,16 @@ class GenerativeModel(StoredModel):
         raise ValueError(
             f"{self._title()} makes no twins. Call `generate` without `series`, or use TimeVAE()."
         )
+
+    def for_twins(self) -> Self:
+        """Return an untrained copy whose `fit` leaves what twins do not need until it is needed."""
+        model = self.untrained_model()
+        model._in_a_hurry = self.supports_twins
+        return model
+
+    def _finish(self) -> None:
+        # Products round by how arrays lie in memory, so they are laid out as `load` does it.
+        self._restore(storage.from_bytes(storage.to_bytes(self._state()), "The model"))
 
     def _stream(self, random_state: Seed) -> np.random.Generator:
         return self._rng if random_state is None else as_rng(random_state)

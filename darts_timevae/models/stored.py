@@ -57,12 +57,18 @@ class StoredModel(ABC):
             **options,
         }
         self.metadata: dict[str, Any] = {}
-        self.losses: list[float] = []
+        self._losses: list[float] = []
         self._schema: Schema | None = None
+        self._settled: dict[str, Any] = {}  # What `_picked` gave after the last fit
 
     @property
     def is_fitted(self) -> bool:
         return self._schema is not None
+
+    @property
+    def losses(self) -> list[float]:
+        """The training loss at each step of the last `fit`. It is not saved."""
+        return self._losses
 
     @property
     def schema(self) -> Schema:
@@ -73,7 +79,7 @@ class StoredModel(ABC):
 
     def untrained_model(self, **overrides: Any) -> Self:
         """Return a new, unfitted model with the same options, except for `overrides`."""
-        return type(self)(**copy.deepcopy(self.model_params) | overrides)
+        return type(self)(**copy.deepcopy(self._options()) | overrides)
 
     def save(self, path: storage.PathLike) -> None:
         """Write one safetensors file, which holds no pickle and no training series."""
@@ -106,6 +112,14 @@ class StoredModel(ABC):
 
     def _title(self) -> str:
         return type(self).__name__
+
+    def _options(self) -> dict[str, Any]:
+        """The constructor's arguments, or the values that the user has since assigned to them."""
+        expected = vars(type(self)(**self.model_params)) | self._settled
+        names = self.model_params.keys() & expected.keys()
+        return self.model_params | {
+            name: value for name in names if (value := getattr(self, name)) != expected[name]
+        }
 
     def _picked(self) -> dict[str, Any]:
         """The options that `fit` settled."""
@@ -154,6 +168,7 @@ class StoredModel(ABC):
                 for name in self._picked():
                     setattr(self, name, state["picked"][name])
                 self._restore(state["model"])
+                self._settled = self._picked()
 
     @abstractmethod
     def _state(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The TimeVAE model that users call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -15,11 +15,16 @@ from darts_timevae.data.rules import Bounds, Rules
 from darts_timevae.data.seasons import find_seasons, period, pick_window
 from darts_timevae.models.analysis import Analysis
 from darts_timevae.models.options import as_bounds, as_profile, as_profiles, as_seasons
+from darts_timevae.models.series.model import SeriesModel
+from darts_timevae.models.series.population import Population
+from darts_timevae.models.series.weights import require_weights, shipped
 from darts_timevae.models.windows import fitting
 from darts_timevae.models.windows.calibration import Calibration
-from darts_timevae.models.windows.core import Core, Units, load_weights
+from darts_timevae.models.windows.core import Core, Units
 from darts_timevae.models.windows.sampling import sample
+from darts_timevae.nn.layers import load_weights
 from darts_timevae.nn.prior import Prior
+from darts_timevae.training.modes import plain_torch
 from darts_timevae.training.options import step_budget
 from darts_timevae.training.trainer import train
 
@@ -30,6 +35,10 @@ _MAX_BATCH_VALUES = 64_000_000
 
 class TimeVAE(Analysis):
     """A variational auto-encoder whose decoder sums level, trend, seasons and a residual.
+
+    It works at two scales. A pretrained network reads whole series, and gives twins, parts, filled
+    gaps and forecasts. A second one is trained on windows of your data, and gives new series. The
+    options from `window_length` to `max_steps`, but for `seasons`, shape the second alone.
 
     Every option has a default that works. After `fit`, printing the model shows what it picked.
 
@@ -64,7 +73,9 @@ class TimeVAE(Analysis):
     batch_size, learning_rate
         Of the optimiser. The defaults suit the recipe and the window.
     recipe
-        ``"paper"`` turns off all additions to the published model. See `TimeVAE.paper`.
+        ``"paper"`` turns off all additions to the published window model. See `TimeVAE.paper`.
+    weights
+        Of the pretrained network. See `TimeVAEForecaster`.
 
     Examples
     --------
@@ -73,7 +84,9 @@ class TimeVAE(Analysis):
     >>> twins = model.generate(series, n_series=5)
     """
 
-    _twins_only = False
+    _core: Core | None = None
+    _population: Population | None = None  # Stands in for a window network that has memorised
+    _training: Callable[[], None] | None = None  # Of the window network, while it is put off
 
     def __init__(
         self,
@@ -92,6 +105,7 @@ class TimeVAE(Analysis):
         batch_size: int | None = None,
         learning_rate: float | None = None,
         recipe: Literal["default", "paper"] = "default",
+        weights: str = "default",
     ) -> None:
         def integer(name: str, value: int | None, low: int, high: int) -> int | None:
             return None if value is None else require_integer(name, value, low, high)
@@ -105,7 +119,7 @@ class TimeVAE(Analysis):
         automatic = isinstance(seasons, str) and seasons == "auto"
         self.seasons: Any = seasons if automatic or seasons is None else as_seasons(seasons) or None
         self.season_profiles = None if season_profiles is None else as_profiles(season_profiles)
-        self.residual, self.recipe = residual, recipe
+        self.residual, self.recipe, self.weights = residual, recipe, require_weights(weights)
         self.bounds = None if bounds is None else as_bounds(bounds)
         self.reconstruction_weight = require_number(
             "reconstruction_weight", reconstruction_weight, 1e-6
@@ -154,6 +168,8 @@ class TimeVAE(Analysis):
     ) -> None:
         schema, published = self.schema, self.recipe == "paper"
         calendar, width = schema.calendar, len(schema.names)
+        # The published window model has no seasons, but a twin without them would be none.
+        usual = self.seasons == "auto" or (published and not self.seasons)
         if self.seasons == "auto":
             self.seasons = find_seasons(panel, calendar)
         given = {
@@ -195,10 +211,30 @@ class TimeVAE(Analysis):
             rules.lower[constant] = rules.upper[constant] = low[constant]
         if self.bounds is not None:
             rules.restrict(self.bounds, schema.components)
+        shown = find_seasons(panel, calendar) if usual and published and not seasons else seasons
+        network = shipped(self.weights)
+        self._series = SeriesModel.fit(network, schema, panel, rules, shown, usual, given)
+        self._training = partial(
+            self._fit_windows, panel, labels, given, budget, int(rng.integers(2**63)), verbose
+        )
+
+    def _fit_windows(
+        self,
+        panel: Panel,
+        labels: np.ndarray,
+        given: dict[Season, np.ndarray],
+        budget: fitting.Budget,
+        seed: int,
+        verbose: bool | None,
+    ) -> None:
+        schema, window, published = self.schema, self._window(), self.recipe == "paper"
+        seasons = [season for season in self.seasons if season not in given]
         slow = [season for season in seasons if period(season) > window and not published]
         fast = [season for season in seasons if season not in slow]
-        effects = Effects.fit(panel, calendar, given, slow, fast, window)
-        self._build(fitting.measure_units(panel, published), rules, effects)
+        effects = self._series.effects
+        if (effects.seasons, self._series.window) != ([*given, *slow], window):
+            effects = Effects.fit(panel, schema.calendar, given, slow, fast, window)
+        core = self._build(fitting.measure_units(panel, published), self._series.rules, effects)
         run = partial(
             train,
             steps=budget.steps,
@@ -207,20 +243,53 @@ class TimeVAE(Analysis):
             description=f"TimeVAE (window {window}, seasons {self.seasons or 'none'})",
             verbose=verbose,
         )
-        self.losses = fitting.fit_core(
-            self._core, schema, panel, labels, budget, self.reconstruction_weight, rng, run,
-            self._twins_only,
+        losses, memorised = fitting.fit_core(
+            core, schema, panel, labels, budget, self.reconstruction_weight,
+            np.random.default_rng(seed), run,
         )  # fmt: skip
         # Gradients are clipped, so a rate that is far too high leaves the loss finite.
-        chosen = self.learning_rate and not published and len(self.losses) >= 100
-        if chosen and np.median(self.losses[-20:]) > self.losses[0] + 1:
+        chosen = self.learning_rate and not published and len(losses) >= 100
+        if chosen and np.median(losses[-20:]) > losses[0] + 1:
             raise FloatingPointError(
                 "Training diverged: the loss ended above where it began. Lower `learning_rate`."
             )
+        self._population = Population.fit(self._series, panel, labels) if memorised else None
+        self._core, self._losses, self._training = core, losses, None
 
-    def _build(self, units: Units, rules: Rules, effects: Effects) -> None:
+    @plain_torch()
+    def _trained(self) -> Self:
+        if self._training is not None:
+            self._training()
+            self._finish()
+        return self
+
+    def _finish(self) -> None:
+        if self._training is not None:
+            self._training()
+        super()._finish()
+
+    @property
+    def losses(self) -> list[float]:
+        return self._trained()._losses
+
+    @property
+    def memorised(self) -> bool:
+        """Whether the window network memorised the data, so that new series do without it."""
+        self._window()  # An unfitted model raises here.
+        return self._trained()._population is not None
+
+    def _windows(self) -> Core:
+        self._window()
+        if (core := self._trained()._core) is None:
+            raise ValueError(
+                "The window network memorised its training data, so it was not saved. `encode` "
+                "and `decode` need it: fit again, and use them before saving."
+            )
+        return core
+
+    def _build(self, units: Units, rules: Rules, effects: Effects) -> Core:
         assert self.latent_dim is not None
-        self._core = Core(
+        return Core(
             calendar=self.schema.calendar,
             window=self._window(),
             latent=self.latent_dim,
@@ -237,23 +306,31 @@ class TimeVAE(Analysis):
     def _sample(
         self, order: Order, noise: bool, variation: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        return sample(self._core, order, noise, variation, rng)
+        if (population := self._trained()._population) is not None:
+            return population.sample(self._series, order, noise, variation, rng)
+        return sample(self._windows(), order, noise, variation, rng)
 
     def _state(self) -> dict[str, Any]:
-        return self._core.state()
+        population = self._trained()._population
+        state = {"rules": self._series.rules.state(), "series": self._series.state()}
+        return state | ({"population": vars(population)} if population else self._windows().state())
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self.seasons = as_seasons(self.seasons)
-        self._build(
-            Units(**state["units"]), Rules(**state["rules"]), Effects.restore(state["effects"])
-        )
-        self._core.calibration = state["calibration"] and Calibration(**state["calibration"])
-        self._core.prior = state["prior"] and Prior(**state["prior"])
-        for name, network in self._core.networks().items():
+        self.seasons, rules = as_seasons(self.seasons), Rules(**state["rules"])
+        if "series" in state:
+            self._series = SeriesModel.restore(state["series"], self.schema, rules)
+        else:  # Format version 1 has the window model alone.
+            usual = self.model_params["seasons"] == "auto" or self.recipe == "paper"
+            self._series = SeriesModel(
+                shipped("default"), self.schema, self.seasons, usual, self._window(),
+                Effects.restore(state["effects"]), rules,
+            )  # fmt: skip
+        if "population" in state:
+            self._population = Population(**state["population"])
+            return
+        core = self._build(Units(**state["units"]), rules, Effects.restore(state["effects"]))
+        core.calibration = state["calibration"] and Calibration(**state["calibration"])
+        core.prior = state["prior"] and Prior(**state["prior"])
+        for name, network in core.networks().items():
             load_weights(network, state["weights"][name])
-
-
-class TwinsOnly(TimeVAE):
-    """Makes the same twins, but skips the noise model and the prior, which only new series use."""
-
-    _twins_only = True
+        self._core = core

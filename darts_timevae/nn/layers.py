@@ -3,6 +3,7 @@
 On short windows one matrix product is several times faster than a convolution kernel.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -25,6 +26,14 @@ def initialise(network: nn.Module, seed: int) -> None:
     for layer in network.modules():
         if isinstance(layer, Dense):
             nn.init.xavier_uniform_(layer.weight, layer.gain, generator)
+
+
+def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
+    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, weights: dict[str, np.ndarray]) -> None:
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
 
 def has_bfloat16() -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -88,6 +88,23 @@ class Descent(Plan):
             nn.utils.clip_grad_norm_(group["params"], 1.0)
 
 
+class AveragedDescent(Descent):
+    """Ends on a running mean of the weights, which covers about the last eighth of the steps."""
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self.means = [vector.joined.detach().clone() for vector in self.vectors]
+
+    def on_train_batch_end(self, *args: Any) -> None:
+        for mean, vector in zip(self.means, self.vectors, strict=True):
+            mean.lerp_(vector.joined.detach(), min(8 / len(self.losses), 1))
+
+    def on_train_end(self) -> None:
+        for mean, vector in zip(self.means, self.vectors, strict=True):
+            vector.joined.data.copy_(mean)
+        super().on_train_end()
+
+
 class _Vector:
     """Moves the weights of a network into one tensor, `joined`, for the optimiser.
 
@@ -104,4 +121,5 @@ class _Vector:
             weight.grad = None
 
     def collect_grad(self) -> None:
-        self.joined.grad = torch.cat([cast(Tensor, one.grad).reshape(-1) for one in self.weights])
+        grads = (torch.zeros_like(one) if one.grad is None else one.grad for one in self.weights)
+        self.joined.grad = torch.cat([grad.reshape(-1) for grad in grads])

@@ -1,5 +1,7 @@
 """Decomposing, denoising, imputing, extending and editing given series."""
 
+import copy
+
 import numpy as np
 import pytest
 from darts.ad import FilteringAnomalyModel, NormScorer
@@ -181,3 +183,11 @@ def test_changepoint_labels_mark_the_changes(planted, kind, order, count):
     jumps = np.abs(np.diff((changed - series).values()[:, 0], order)) > 1e-6
     np.testing.assert_array_equal(np.flatnonzero(jumps) + 1, np.flatnonzero(labels.values()))
     assert labels.values().sum() == count
+
+
+@pytest.mark.parametrize("method", ["impute", "denoise", "decompose", "encode"])
+def test_a_deterministic_method_leaves_the_random_stream_alone(planted, method):
+    model, series, _ = planted
+    used, holed = copy.deepcopy(model), series.with_values(np.where(T % 9, series.values().T, np.nan).T)
+    getattr(used, method)(holed)
+    assert used.generate() == copy.deepcopy(model).generate()

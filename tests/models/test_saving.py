@@ -62,8 +62,17 @@ def test_a_version_1_file_still_gives_its_samples():
     )
     recorded = json.loads((FIXTURES / "format-1.json").read_text())
     assert drawn.keys() == recorded.keys()
-    for name, values in drawn.items():
-        np.testing.assert_allclose(values, recorded[name], rtol=1e-3, atol=1e-2, err_msg=name)
+    for name in ("new", "new without noise"):
+        np.testing.assert_allclose(drawn[name], recorded[name], rtol=1e-3, atol=1e-2, err_msg=name)
+    # Twins come from the shipped network, and show the same signal under noise of size 1.
+    assert np.abs(drawn["twin without noise"] - recorded["twin without noise"]).mean() < 0.6
+
+
+def test_a_file_keeps_the_series_level_weights_that_it_was_made_with(real, tmp_path, monkeypatch):
+    model = TimeVAE(max_steps=1, weights="untrained").fit(real)
+    model.save(tmp_path / "model")
+    monkeypatch.setattr("darts_timevae.models.timevae.shipped", None)
+    assert TimeVAE.load(tmp_path / "model").denoise(real) == model.denoise(real)
 
 
 def test_the_file_holds_extremes_but_not_the_series(real, saved, tmp_path):
@@ -147,6 +156,7 @@ def test_a_cut_or_damaged_file_is_named(saved, tmp_path):
         ("schema/statics/labels", lambda _: []),
         ("model/prior/means", lambda means: means[:, 1:]),
         ("model/prior/scale", lambda scale: scale * np.nan),
+        ("model/series/weights", lambda _: {}),
         ("model/rules/lower", lambda lower: np.tile(lower, 2)),
     ],
 )

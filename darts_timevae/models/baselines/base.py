@@ -12,7 +12,8 @@ from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
 from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.baselines.batches import Batches
-from darts_timevae.models.windows.core import chunks, load_weights, weights_of
+from darts_timevae.models.windows.core import chunks
+from darts_timevae.nn.layers import load_weights, weights_of
 from darts_timevae.nn.recurrent import Cell, Recurrent, initialise_recurrent
 from darts_timevae.training.options import step_budget
 from darts_timevae.training.plan import Plan
@@ -78,7 +79,7 @@ class Baseline(GenerativeModel):
         )
         self._network = self._build(width)
         initialise_recurrent(self._network, int(rng.integers(2**62)))
-        self.losses = train(
+        self._losses = train(
             self._plan(batches, steps, int(rng.integers(2**62))),
             steps=steps,
             steps_per_epoch=batches.per_epoch,

@@ -14,6 +14,7 @@ from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.seasons import period
 from darts_timevae.models.windows.calibration import Calibration
+from darts_timevae.nn.layers import weights_of
 from darts_timevae.nn.prior import Prior
 from darts_timevae.nn.texture import Texture
 from darts_timevae.nn.vae import VAE
@@ -95,11 +96,6 @@ class Core:
         return max(self.window // 2, 1)
 
     @property
-    def most_lags(self) -> int:
-        """Noise is not regressed a whole cycle back, where fitting the season has left a mark."""
-        return self.cycle - 1 if self.cycle > 2 else self.window
-
-    @property
     def edges(self) -> np.ndarray:
         """The value that each component rests on: its atom, or else its least training value."""
         return np.where(np.isnan(self.rules.atom), self.units.low, self.rules.atom)
@@ -147,7 +143,6 @@ class Core:
     def state(self) -> dict[str, Any]:
         return {
             "units": vars(self.units),
-            "rules": self.rules.state(),
             "effects": self.effects.state(),
             "prior": None if self.prior is None else self.prior.state(),
             "calibration": None if self.calibration is None else vars(self.calibration),
@@ -168,14 +163,6 @@ def taper(window: int) -> np.ndarray:
 
 def tensor(values: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(np.ascontiguousarray(values, dtype=np.float32))
-
-
-def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:
-    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-
-
-def load_weights(network: torch.nn.Module, weights: dict[str, np.ndarray]) -> None:
-    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
 
 def _channels(window: int, width: int) -> list[int]:

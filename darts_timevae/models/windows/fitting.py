@@ -11,6 +11,7 @@ from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.data.schema import Schema
 from darts_timevae.models.windows.calibration import Calibration
 from darts_timevae.models.windows.core import Core, Units, tensor
+from darts_timevae.models.windows.held_out import has_memorised, pick_rows
 from darts_timevae.models.windows.noise_loss import NoiseLoss
 from darts_timevae.models.windows.objective import Elbo
 from darts_timevae.models.windows.sampling import sample
@@ -78,12 +79,21 @@ def fit_core(
     weight: float,
     rng: np.random.Generator,
     train: Callable[[Descent], list[float]],
-    twins_only: bool,
-) -> list[float]:
-    """Fit the networks, the prior and the calibration in place, and return the training losses."""
+) -> tuple[list[float], bool]:
+    """Fit the networks, the prior and the calibration in place.
+
+    Returns the training losses, and whether the network has memorised the data. If so, it gets no
+    prior, since its samples would be copies.
+    """
     terms = core.own_effects(panel)
     plain = core.effects.remove(panel.values, terms)
-    windows, ends = core.windows(panel, plain), window_ends(panel, plain, core.window)
+    held_out = np.zeros(0, int) if core.published else pick_rows(panel, rng)
+    shown = np.ones((len(plain), 1))
+    shown[held_out] = np.nan
+    windows, ends = (
+        core.windows(panel, plain * shown),
+        window_ends(panel, plain * shown, core.window),
+    )
     for network in core.networks().values():
         initialise(network, int(rng.integers(2**63)))
     noise = None
@@ -91,10 +101,13 @@ def fit_core(
         core.units.floor, typical = _spreads(core, windows, ends)
         core.units.late = _late(core, (panel.values - plain) / panel.scale[panel.owner] / typical)
         windows.floor = tensor(core.units.floor)
-    if core.texture is not None and not twins_only:
+    if core.texture is not None:
         late = core.units.late
         noise = NoiseLoss(
-            core, panel, np.where(late, plain, panel.values), [term * ~late for term in terms]
+            core,
+            panel,
+            np.where(late, plain, panel.values) * shown,
+            [term * ~late for term in terms],
         )
     objective = Elbo(core, windows, ends, noise, budget.batch_size, weight)
     plan = Descent(
@@ -106,15 +119,18 @@ def fit_core(
     )
     losses = train(plan)
     objective.cpu().float()
-    if not (core.published or twins_only):
-        sizes = size_classes(panel)
-        strata = np.column_stack([schema.statics.classes()[labels], sizes])
-        core.prior = fit_prior(core, panel, plain, ends, labels, strata, rng)
-        # One map cannot serve groups of far apart sizes, as it would carry values across the
-        # gap, nor values that a plan of covariates or a stated profile decides.
-        if not (core.texture is None or sizes.any() or schema.future or core.effects.given):
-            core.calibration = _calibrate(core, schema, panel, rng)
-    return losses
+    if core.published:
+        return losses, False
+    if has_memorised(core, panel, plain, held_out):
+        return losses, True
+    sizes = size_classes(panel)
+    strata = np.column_stack([schema.statics.classes()[labels], sizes])
+    core.prior = fit_prior(core, panel, plain, ends, labels, strata, rng)
+    # One map cannot serve groups of far apart sizes, as it would carry values across the gap, nor
+    # values that a plan of covariates or a stated profile decides.
+    if not (core.texture is None or sizes.any() or schema.future or core.effects.given):
+        core.calibration = _calibrate(core, schema, panel, rng)
+    return losses, False
 
 
 def _calibrate(

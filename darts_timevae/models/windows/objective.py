@@ -44,7 +44,6 @@ class Elbo(Objective):
         noise = torch.randn(batch, self.latent, generator=generator, device=device)
         if not self.noisy:
             return self.ends[picks], noise
-        # These are drawn even without `self.noise`, so that the VAE learns the same either way.
         cells = self.heard * self.vae.length
         steps = torch.randint(cells, (self.rows,), generator=generator, device=device)
         jitter = torch.rand(self.noisy, self.rows, generator=generator, device=device)
