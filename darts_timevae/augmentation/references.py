@@ -10,7 +10,12 @@ from darts import TimeSeries
 from darts.models import ExponentialSmoothing
 from darts.utils.utils import SeasonalityMode, generate_index
 
-from darts_timevae.augmentation.alignment import by_frequency, calendar_of, interpolated, known_ahead
+from darts_timevae.augmentation.alignment import (
+    by_frequency,
+    calendar_of,
+    interpolated,
+    known_ahead,
+)
 from darts_timevae.augmentation.folds import NUM_SAMPLES, Fold
 from darts_timevae.data.seasons import period
 from darts_timevae.models import TimeVAEForecaster

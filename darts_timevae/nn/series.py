@@ -23,7 +23,7 @@ _TRAITS = {
     "growth": (0.0, 0.15),
 }
 # Size, smoothness and fading per cycle: of a profile that lasts, and of one that comes and goes.
-_SEASON_TRAITS = [(0.0, 1.3), (0.0, 1.0), (-4.2, 1.0), (-1.8, 1.0), (1.0, 1.0), (-0.5, 1.0)]
+_SEASON_TRAITS = [(0.0, 1.3), (0.0, 1.0), (-4.2, 1.0), (-1.2, 1.3), (1.0, 1.0), (-0.5, 1.0)]
 _WIDTH, _TRUNK, _SEASON_WIDTH, _QUIET = 24, 96, 32, 0.05
 _DILATIONS = (2, 4)
 
@@ -31,7 +31,7 @@ _DILATIONS = (2, 4)
 class SeasonCharacter(NamedTuple):
     period: float
     weights: Tensor  # (series, 2, harmonic): variances of the lasting and the passing profile
-    fading: Tensor  # (series, 2, 1): the log of the correlation that is left after one cycle
+    fading: Tensor  # (series, 2, 1): the rate per cycle, below 0, at which each is forgotten
 
 
 class Character(NamedTuple):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darts_timevae.models.series.stretches import WHOLE
 from darts_timevae.pretraining.corpus import Corpus
 from darts_timevae.pretraining.simulator import Simulator
 
@@ -17,18 +18,18 @@ class _Kind(NamedTuple):
 
 
 _KINDS = {
-    "yearly": _Kind(0.13, (), 8, 44, 5),
-    "quarterly": _Kind(0.19, (4,), 10, 64, 8),
-    "monthly": _Kind(0.28, (12,), 20, 110, 12),
-    "weekly": _Kind(0.09, (365.25 / 7,), 30, 160, 10),
+    "yearly": _Kind(0.12, (), 8, 44, 5),
+    "quarterly": _Kind(0.18, (4,), 10, 64, 8),
+    "monthly": _Kind(0.26, (12,), 20, 110, 12),
+    "weekly": _Kind(0.12, (365.25 / 7,), 30, 160, 10),
     "daily": _Kind(0.14, (7,), 16, 120, 14),
-    "hourly": _Kind(0.09, (24, 168), 60, 400, 24),
-    "other": _Kind(0.08, (), 3, 512, 12),
+    "hourly": _Kind(0.11, (24, 168), 60, 400, 24),
+    "other": _Kind(0.07, (), 3, WHOLE, 12),
 }
 _POINTS, _MOST_SERIES = 3000, 48
 # With more, the network learns the panels' habits, and forecasts other panels worse.
-_REAL_SHARE = 0.25
-_GAPPED_SHARE, _SHIFTED_SHARE = 0.2, 0.08
+_REAL_SHARE = 0.2
+_GAPPED_SHARE, _SHIFTED_SHARE, _LONG_SHARE = 0.2, 0.08, 0.02
 
 
 class Batch(NamedTuple):
@@ -42,7 +43,7 @@ class Batch(NamedTuple):
 def draw_batch(corpus: Corpus, rng: np.random.Generator) -> Batch:
     name = str(rng.choice(list(_KINDS), p=[kind.share for kind in _KINDS.values()]))
     _, periods, shortest, longest, horizon = _KINDS[name]
-    n = int(rng.integers(shortest, longest + 1))
+    n = int(rng.integers(shortest, (WHOLE if rng.random() < _LONG_SHARE else longest) + 1))
     if name == "other":
         n = round(shortest * (longest / shortest) ** rng.random())
         periods = (round(2 * 50 ** rng.random()),) if rng.random() < 0.6 else ()

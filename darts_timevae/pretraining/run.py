@@ -13,7 +13,7 @@ from darts_timevae.storage import PathLike
 from darts_timevae.training.descent import AveragedDescent
 from darts_timevae.training.trainer import train
 
-STEPS = 12_000
+STEPS = 24_000
 _LEARNING_RATE = 3e-3
 
 

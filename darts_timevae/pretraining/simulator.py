@@ -24,6 +24,8 @@ class Simulator:
         signal = self._trend() + self._residual() + self._shifts()
         for rank, period in enumerate(self.periods):
             signal += self._season(period, rank)
+        if 48 <= self.cycle <= 53:
+            signal += self._feasts()
         noise = self._noise()
         if self.hourly:
             signal += self._weather()
@@ -40,7 +42,9 @@ class Simulator:
         )
         bends = self._events(self._sometimes(0.3) * 1.5 / self.length) * self._normal()
         slope = drift * (1 + bends.cumsum(1)) + turning * self._sometimes(0.7)
-        walk = self._size(-1.1 - 0.8 * self.brisk, 0.9) * self._sometimes(0.4 if self.brisk else 0.7)
+        walk = self._size(-1.1 - 0.8 * self.brisk, 0.9) * self._sometimes(
+            0.4 if self.brisk else 0.7
+        )
         return (calm * slope + walk * self._surprises()).cumsum(1)
 
     def _residual(self) -> np.ndarray:
@@ -57,13 +61,19 @@ class Simulator:
         days, hours = (np.exp(-1 / self._size(center, 0.5)) for center in (3.8, 1.6))
         spells = self._filtered(self._autoregression(days), hours) * (1 - hours)
         sun = np.sin(2 * np.pi * (self.time / 24 + self.rng.random((self.count, 1))))
-        temperature = spells + self._size(-0.3, 0.5) * sun * np.exp(0.3 * self._autoregression(days))
+        temperature = spells + self._size(-0.3, 0.5) * sun * np.exp(
+            0.3 * self._autoregression(days)
+        )
         demand = np.logaddexp(0, 2 * (temperature + self._normal(1) + 0.5)) / 2
         return demand * self._size(2.3, 0.7) * self._sometimes(0.6)
 
     def _shifts(self) -> np.ndarray:
         """Jumps of the level, which in some series wear off."""
-        jumps = self._events(self._rate(2 / max(self.length, 50))) * self._size(1.2, 0.6) * self._normal()
+        jumps = (
+            self._events(self._rate(2 / max(self.length, 50)))
+            * self._size(1.2, 0.6)
+            * self._normal()
+        )
         return self._filtered(jumps, np.where(self._sometimes(0.6), 1, 0.85))
 
     def _season(self, period: float, rank: int) -> np.ndarray:
@@ -104,6 +114,17 @@ class Simulator:
         lifts = lifts * self._size(1.2, 0.5) * np.exp(0.5 * self._normal())
         return self._filtered(lifts, self.rng.uniform(-0.2, 0.5, (self.count, 1)))
 
+    def _feasts(self) -> np.ndarray:
+        """A few peaks in a year of weeks. Each builds up, and some move by a week between years."""
+        peaks = np.zeros((self.count, self.length))
+        year = (self.time // self.cycle).astype(int) - int(self.time[0] // self.cycle)
+        for _ in range(4):
+            moves = self._normal(year[-1] + 1) * self._sometimes(0.4)
+            date = self.cycle * self.rng.random((self.count, 1)) + 0.8 * moves[:, year]
+            until = (date - self.time) % self.cycle
+            peaks += self._size(1.2, 0.6) * np.exp(-np.floor(until) / self._size(0.0, 0.7))
+        return peaks * self._sometimes(0.4)
+
     def _holidays(self) -> np.ndarray:
         """A quiet day, after a busy one."""
         days = self._events(self._sometimes(0.4 * (self.cycle < 10)) * 0.025) * self._size(1.0, 0.5)
@@ -116,8 +137,12 @@ class Simulator:
     def _measured(self, *paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the values and their signal a level: as amounts, growth rates, or counts."""
         center, spread = paths[1].mean(1, keepdims=True), paths[0].std(1, keepdims=True)
-        both = (np.stack(paths) - center) / spread * self._size(-1.6, 0.8).clip(max=0.9)
-        both = np.where(self._sometimes(0.55), np.exp(both.clip(max=6)), 1 + both)
+        both = (
+            (np.stack(paths) - center)
+            / spread
+            * self._size(-1.6 + 0.3 * self.brisk, 0.8).clip(max=0.9)
+        )
+        both = np.where(self._sometimes(0.6), np.exp(both.clip(max=6)), 1 + both)
         both = np.where(self._sometimes(0.7), both.clip(0), both)
         if self.cycle == 7:  # Closed on Sundays
             both *= ~(self._sometimes(0.08) & (self.time % 7 == 0))

@@ -25,6 +25,8 @@ class Objective(nn.Module):
 class Descent(Plan):
     """Adam. With `anneal`, the rate warms up and decays, and gradients are clipped."""
 
+    weight_decay = 0.01
+
     def __init__(
         self, objective: Objective, *, steps: int, learning_rate: float, anneal: bool, seed: int
     ) -> None:
@@ -44,7 +46,7 @@ class Descent(Plan):
             groups.append({"params": weights})
         # Lightning refuses its own clipping and mixed precision with a fused optimiser.
         fused = self.trainer.precision == "32-true" and self.device.type in ("cpu", "cuda")
-        decay = 0.01 if self.anneal else 0.0
+        decay = self.weight_decay if self.anneal else 0.0
         return torch.optim.AdamW(groups, self.learning_rate, weight_decay=decay, fused=fused)
 
     def on_train_start(self) -> None:
@@ -90,6 +92,8 @@ class Descent(Plan):
 
 class AveragedDescent(Descent):
     """Ends on a running mean of the weights, which covers about the last eighth of the steps."""
+
+    weight_decay = 0.05
 
     def on_train_start(self) -> None:
         super().on_train_start()

@@ -25,10 +25,14 @@ def case(request):
     slopes = of.drift.item() + of.slope.item() * of.slope_memory.item() ** lag
     shifted = np.interp(t, known, np.append(0, of.shifts[0, 1:].cumsum(0)))
     covariance = (slopes + of.walk.item() * np.eye(SPAN)).cumsum(0).cumsum(1)
-    covariance += np.minimum.outer(shifted, shifted) + of.residual.item() * of.residual_memory.item() ** lag
-    for weights, fading in zip(of.seasons[0].weights[0], of.seasons[0].fading[0], strict=True):
+    covariance += (
+        np.minimum.outer(shifted, shifted) + of.residual.item() * of.residual_memory.item() ** lag
+    )
+    slow, quick = (-rate.item() * lag / 6 for rate in of.seasons[0].fading[0])
+    fadings = np.exp(-slow), (1 + 2 * quick) * np.exp(-2 * quick)
+    for weights, fading in zip(of.seasons[0].weights[0], fadings, strict=True):
         waves = np.cos(2 * np.pi * lag[..., None] * np.arange(1, 4) / 6) @ weights.numpy()
-        covariance += waves * np.exp(fading.item() * lag / 6)
+        covariance += waves * fading
     noise = np.full(SPAN, of.noise.item())
     noise[known] += of.outliers[0].numpy()
     return posterior, known, covariance + 1e7, np.diag(noise)  # The constant frees the level.
@@ -52,7 +56,9 @@ def test_means_and_covariances_are_those_of_the_dense_model(case):
     drawn, exact = root.T @ root, (signal + noise - gain @ signal[known])[np.ix_(wanted, wanted)]
     scale = np.sqrt(np.diag(exact) / np.diag(drawn))
     np.testing.assert_allclose(drawn * np.outer(scale, scale), exact, rtol=1e-2, atol=1e-2)
-    marginal = posterior.quantiles(steps, torch.tensor([1e-4]).double())[0] - posterior.median(steps)
+    marginal = posterior.quantiles(steps, torch.tensor([1e-4]).double())[0] - posterior.median(
+        steps
+    )
     np.testing.assert_allclose(marginal[0], np.sqrt(np.diag(drawn)), rtol=1e-2)
 
 

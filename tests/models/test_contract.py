@@ -165,3 +165,12 @@ def test_the_scores_take_new_series_and_tell_them_from_copies(fitted):
     forecaster = LinearRegressionModel(lags=6)
     assert next_step_score(real, real, forecaster) < next_step_score(real, new, forecaster) < np.inf
     assert evaluate(real, new, scores=["novelty"], verbose=False).scores["novelty"] > 0.5
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_an_option_that_is_assigned_is_used(name):
+    model = MAKERS[name](window_length=WINDOW, max_steps=6, random_state=0)
+    model.max_steps = 9
+    assert len(model.fit(waves()).losses) == model.untrained_model().max_steps == 9
+    model.max_steps = 12
+    assert len(model.fit(waves()).losses) == 12

@@ -40,7 +40,10 @@ def test_pretraining_pays_on_real_data_that_it_never_saw():
     histories = [real[end - 40 : end] for end in range(40, len(real) - 12, 5)]
     errors = {
         name: np.mean(
-            mae([real] * len(histories), TimeVAEForecaster(weights=name).fit(histories).predict(12, histories))
+            mae(
+                [real] * len(histories),
+                TimeVAEForecaster(weights=name).fit(histories).predict(12, histories),
+            )
         )
         for name in ("default", "untrained")
     }
@@ -103,7 +106,9 @@ def test_any_length_and_index_is_forecast(length, freq):
 def test_gaps_and_a_mistyped_value_hardly_move_the_forecast(series):
     values = series.values()
     values[[3, 40, 41, 42, 83]], values[60] = np.nan, 30_000
-    clean, damaged = (TimeVAEForecaster().fit(x).predict(7) for x in (series, series.with_values(values)))
+    clean, damaged = (
+        TimeVAEForecaster().fit(x).predict(7) for x in (series, series.with_values(values))
+    )
     assert np.abs((clean - damaged).values()).max() < 0.6
 
 
@@ -145,7 +150,9 @@ def test_later_values_cannot_change_a_forecast(series, dated, retrain, planned):
 
     step, plan = np.arange(84), normal(84, seed=2)
     before = forecasts(series, plan)
-    after = forecasts(series.with_values(series.values() * (1 + (step >= 65))[:, None]), plan + (step >= 70))
+    after = forecasts(
+        series.with_values(series.values() * (1 + (step >= 65))[:, None]), plan + (step >= 70)
+    )
     assert before[:2] == after[:2]
     assert before[2] != after[2]
 
@@ -156,7 +163,9 @@ def test_backtests_residuals_ensembles_and_conformal_models_work(series):
     assert abs(TimeVAEForecaster().residuals(series, start=0.7).values().mean()) < 0.3
     assert len(TimeVAEForecaster().historical_forecasts(series[:8])) >= 4
     train, members = series[:-7], [TimeVAEForecaster(), LinearRegressionModel(7)]
-    conformal = ConformalNaiveModel(TimeVAEForecaster().fit(train[:40]), [0.1, 0.5, 0.9], cal_length=20)
+    conformal = ConformalNaiveModel(
+        TimeVAEForecaster().fit(train[:40]), [0.1, 0.5, 0.9], cal_length=20
+    )
     for model in (NaiveEnsembleModel(members), RegressionEnsembleModel(members, 20), conformal):
         assert mae(series, model.fit(train).predict(7)) < 1
 

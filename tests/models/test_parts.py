@@ -188,6 +188,9 @@ def test_changepoint_labels_mark_the_changes(planted, kind, order, count):
 @pytest.mark.parametrize("method", ["impute", "denoise", "decompose", "encode"])
 def test_a_deterministic_method_leaves_the_random_stream_alone(planted, method):
     model, series, _ = planted
-    used, holed = copy.deepcopy(model), series.with_values(np.where(T % 9, series.values().T, np.nan).T)
+    used, holed = (
+        copy.deepcopy(model),
+        series.with_values(np.where(T % 9, series.values().T, np.nan).T),
+    )
     getattr(used, method)(holed)
     assert used.generate() == copy.deepcopy(model).generate()

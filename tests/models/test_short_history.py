@@ -65,19 +65,27 @@ def test_a_memorising_network_is_not_saved(short, tmp_path):
 
 
 def test_with_enough_data_the_window_network_is_kept(dated):
-    assert not TimeVAE(random_state=0).fit([dated(seasonal(60, i), freq="MS") for i in range(40)]).memorised
+    assert (
+        not TimeVAE(random_state=0)
+        .fit([dated(seasonal(60, i), freq="MS") for i in range(40)])
+        .memorised
+    )
 
 
 def test_new_series_of_a_memorised_panel_keep_their_labels_and_rules(dated):
     def shop(i):
         rate = (300 if i % 2 else 30) * (1 + 0.5 * (np.arange(24) % 12 == 11))
         statics = pd.DataFrame({"kind": ["large" if i % 2 else "small"]})
-        return dated(np.random.default_rng(i).poisson(rate) * 1.0, "2021", "MS", static_covariates=statics)
+        return dated(
+            np.random.default_rng(i).poisson(rate) * 1.0, "2021", "MS", static_covariates=statics
+        )
 
     model = TimeVAE(random_state=0).fit([shop(i) for i in range(4)])
     assert model.memorised
     for kind, rate in (("small", 30), ("large", 300)):
-        made = model.generate(n_series=50, static_covariates={"kind": kind}, start="2031", as_array=True)
+        made = model.generate(
+            n_series=50, static_covariates={"kind": kind}, start="2031", as_array=True
+        )
         assert made[:, :11].mean() == pytest.approx(rate, rel=0.15)
         assert made.mean(0)[:12].argmax() == 11
         assert not (made % 1).any()

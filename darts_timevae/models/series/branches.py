@@ -35,7 +35,10 @@ def season(character: SeasonCharacter, lags: Tensor) -> Tensor:
     period, weights, fading = character
     speed = 2 * math.pi / period * torch.arange(1, weights.shape[2] + 1, dtype=lags.dtype)
     waves = [weights @ torch.outer(speed, some).cos() for some in lags.split(_LAGS_AT_ONCE)]
-    covariance = (torch.cat(waves, 2) * _decay(fading * (lags / period))).sum(1)
+    lasting, passing = (fading * (lags / period)).unbind(1)
+    # The passing profile changes smoothly (Matérn 3/2), as the weather changes a day's shape.
+    left = torch.stack([_decay(lasting), _decay(2 * passing) * (1 - 2 * passing)], 1)
+    covariance = (torch.cat(waves, 2) * left).sum(1)
     return covariance[:, :1] - covariance
 
 

@@ -68,7 +68,9 @@ def correlation_root(like: np.ndarray) -> np.ndarray:
     like = like - like.mean(0)
     norm = np.linalg.norm(like, axis=0)
     alone = np.diag(norm == 0)[norm == 0]
-    return np.asarray(np.linalg.qr(np.vstack([like / np.where(norm > 0, norm, 1), alone]), mode="r"))
+    return np.asarray(
+        np.linalg.qr(np.vstack([like / np.where(norm > 0, norm, 1), alone]), mode="r")
+    )
 
 
 def trimmed(response: np.ndarray) -> np.ndarray:
