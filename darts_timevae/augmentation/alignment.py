@@ -1,17 +1,23 @@
 """Translation between what a forecaster accepts and what a generator reads and returns.
 
 A forecaster takes covariates of any extent. A generator needs them on the target's own time
-steps, and must not read past the target's end: in a backtest, that is the future.
+steps. Past the target's end it may read future covariates and nothing else: in a backtest, that is
+the future.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from darts import TimeSeries
+from darts.utils.utils import n_steps_between
 
 from darts_timevae.augmentation.training_set import Entry
 from darts_timevae.data.calendar import Calendar
+from darts_timevae.data.patterns import index_ahead, patterned
+
+_FURTHEST = 3  # Times its length, which is more than any twin goes past its source
 
 
 def calendar_of(series: TimeSeries) -> Calendar:
@@ -29,16 +35,12 @@ def by_frequency(entries: dict[int, Entry]) -> Iterator[dict[int, Entry]]:
 
 
 def known_ahead(entry: Entry, most: int) -> int:
-    """For how many steps after the target, up to `most`, its future covariates have no gap.
-
-    Below 0 if they have one on the target's own steps.
-    """
-    target, plan = entry.series, entry.future_covariates
-    if plan is None:
+    """For how many steps after the target, up to `most`, its future covariates have no gap."""
+    if (plan := entry.future_covariates) is None:
         return most
-    first = plan.time_index.get_indexer(target.time_index[:1])[0]
-    gaps = ~np.isfinite(plan.values(copy=False)[first:][: len(target) + most]).all(axis=1)
-    return -1 if first < 0 else int(np.append(gaps, True).argmax()) - len(target)
+    last = plan.time_index.get_indexer(entry.series.time_index[-1:])[0]
+    after = plan.values(copy=False)[last + 1 :][: most * (last >= 0)]
+    return int(np.append(~np.isfinite(after).all(axis=1), True).argmax())
 
 
 def on_steps_of(target: TimeSeries, other: TimeSeries) -> np.ndarray:
@@ -78,27 +80,52 @@ def for_generator(entry: Entry, first: Entry) -> Entry:
     if entry.future_covariates is not None:
         known = on_steps_of(target, entry.future_covariates)
         values[np.isnan(known).any(axis=1)] = np.nan
+        index = index_ahead(target, known_ahead(entry, _FURTHEST * len(target)))
+        ahead = entry.future_covariates.time_index.get_indexer(index[len(target) :])
+        known = pd.DataFrame(known).ffill().bfill().to_numpy()
         future = TimeSeries(
-            target.time_index,
-            pd.DataFrame(known).ffill().bfill().to_numpy(),
+            index,
+            np.vstack([known, entry.future_covariates.values(copy=False)[ahead]]),
             components=_names(entry.future_covariates, first.future_covariates),
         )
     return Entry(_renamed(target.with_values(values), _names(target, first.series)), past, future)
 
 
-def for_forecaster(source: Entry, twin: TimeSeries, past: TimeSeries | None) -> Entry:
-    """Return a twin with covariates and weights that yield the same training rows as `source`."""
-    if past is not None and source.past_covariates is not None:
-        past = _in_place_of(source.past_covariates, past)
-    return source._replace(series=_renamed(twin, source.series.components), past_covariates=past)
+def for_forecaster(
+    source: Entry, twins: list[TimeSeries], pasts: list[TimeSeries] | None
+) -> list[Entry]:
+    """Give the twins of `source` the covariates and weights that a forecaster needs with them."""
+    target, end = source.series, max(twin.end_time() for twin in twins)
+    if source.sample_weight is not None and end > target.end_time():
+        weights = _carried_on(source.sample_weight, target, end)
+        source = source._replace(sample_weight=weights)
+    covariates: list[Any] = [source.past_covariates] * len(twins)
+    if pasts is not None and source.past_covariates is not None:
+        real = _carried_on(source.past_covariates, target, end)
+        covariates = [_in_place_of(real, past) for past in pasts]
+    return [
+        source._replace(series=_renamed(twin, target.components), past_covariates=past)
+        for twin, past in zip(twins, covariates, strict=True)
+    ]
+
+
+def _carried_on(other: TimeSeries, target: TimeSeries, end: Any) -> TimeSeries:
+    """Cut `other` at the end of `target`, and repeat its last value from there up to `end`."""
+    head = other[: int((other.time_index <= target.end_time()).sum())]
+    index = index_ahead(head, n_steps_between(end, head.end_time(), head.freq))
+    rows = np.minimum(np.arange(len(index)), len(head) - 1)
+    return patterned(head, index, head.all_values(copy=False)[rows])
 
 
 def _in_place_of(real: TimeSeries, twin: TimeSeries) -> TimeSeries:
     """Overwrite `real` with `twin`, and end with it. Earlier values stay, for lags to reach."""
-    head = real[: int((real.time_index <= twin.end_time()).sum())]
-    inside = head.time_index >= twin.start_time()
-    values = np.where(inside[:, None], on_steps_of(head, twin), head.values(copy=False))
-    return head.with_values(values).with_metadata(twin.metadata)
+    stop = int(real.time_index.searchsorted(twin.end_time(), "right"))
+    values, own = real.all_values(copy=False)[:stop].copy(), twin.all_values(copy=False)
+    if not twin.components.equals(real.components) and twin.components.isin(real.components).all():
+        own = own[:, twin.components.get_indexer(real.components)]
+    own = own[: len(own) - int((twin.time_index > real.end_time()).sum())]
+    values[-len(own) :] = own[-stop:]
+    return patterned(real, real.time_index[:stop], values, twin.metadata)
 
 
 def _names(series: TimeSeries, first: TimeSeries | None) -> pd.Index:

@@ -52,10 +52,9 @@ class Arms:
         options = {**fold.train.arguments(), "verbose": False, **self.fit_kwargs}
         model = clone(self.model, seed, reseed=True, scratch=scratch)
         arms = {PLAIN: AugmentedForecaster(model, ratio=0).fit(**options)}
-        paced = clone(model, paced_by=arms[PLAIN].model)
         for name, recipe in self.recipes.items():
             generator = recipe.generator.untrained_model(random_state=seed)
-            arm = AugmentedForecaster(clone(paced), generator, recipe.ratio, seed, recipe.variation)
+            arm = AugmentedForecaster(clone(model), generator, recipe.ratio, seed, recipe.variation)
             arms[name] = arm.fit(**options)
         return arms
 

@@ -26,7 +26,6 @@ def clone(
     seed: int | None = None,
     *,
     reseed: bool = False,
-    paced_by: ForecastingModel | None = None,
     scratch: str | None = None,
     own_callbacks: bool = False,
     to_fit: bool = False,
@@ -37,9 +36,6 @@ def clone(
     ----------
     seed
         Goes to each part that has no seed, or with `reseed` to every part.
-    paced_by
-        A fitted copy of `model`. Torch parts get as many batches per epoch as they had there.
-        Shortening epochs, not dropping them, keeps learning-rate schedules the same too.
     scratch
         A folder for all the checkpoints and logs of the copy, in place of the user's.
     own_callbacks
@@ -53,18 +49,16 @@ def clone(
     options = copy.deepcopy(model.model_params)
     if isinstance(model, EnsembleModel):
         members = model.forecasting_models
-        paces = [None] * len(members) if paced_by is None else paced_by.forecasting_models
         options["forecasting_models"] = [
             clone(
                 member,
                 None if seed is None else seed + i,
                 reseed=reseed,
-                paced_by=pace,
                 scratch=scratch,
                 own_callbacks=own_callbacks,
                 to_fit=to_fit,
             )
-            for i, (member, pace) in enumerate(zip(members, paces, strict=True))
+            for i, member in enumerate(members)
         ]
         if "show_warnings" in options:  # They were shown when the user built it.
             options["show_warnings"] = False
@@ -75,8 +69,6 @@ def clone(
     with restoring_numpy_seed():
         if not isinstance(model, TorchForecastingModel):
             return type(model)(**options)
-        if paced_by is not None and paced_by.trainer.global_step:
-            _add_trainer_options(options, limit_train_batches=paced_by.trainer.num_training_batches)
         if scratch is not None:
             _redirect_files(options, scratch)
         fresh = _build_torch_model(model, options, to_fit)

@@ -15,6 +15,7 @@ from darts.models.forecasting.torch_forecasting_model import TorchForecastingMod
 from darts.utils.serialization import add_safe_globals
 
 from darts_timevae.augmentation import tensors
+from darts_timevae.augmentation.batches import mixed, plain_epochs, require_share
 from darts_timevae.augmentation.cloning import clone
 from darts_timevae.augmentation.internals import (
     cleaned,
@@ -64,6 +65,9 @@ class AugmentedForecaster(SafelySaved):
         seed of their own.
     variation
         How far twins stray from their source in level, trend and seasonal amplitude.
+    synthetic_share
+        For torch models, the share of each batch that is synthetic. By default every series is
+        drawn equally often, so nearly all of it is. 0 gives the inner model's own forecasts.
 
     Attributes
     ----------
@@ -80,6 +84,8 @@ class AugmentedForecaster(SafelySaved):
     >>> model.backtest(series, start=0.8, forecast_horizon=12, stride=12)
     """
 
+    synthetic_share: float | None = None
+
     def __init__(
         self,
         model: GlobalForecastingModel,
@@ -87,10 +93,12 @@ class AugmentedForecaster(SafelySaved):
         ratio: Ratio = "auto",
         random_state: Seed = None,
         variation: float = 1.0,
+        synthetic_share: float | None = None,
     ) -> None:
         require_augmentable(model)
         recipe = Recipe.checked(generator, ratio, variation)
-        if recipe.ratio != 0:
+        self.synthetic_share = require_share(synthetic_share, model)
+        if recipe.ratio != 0 and synthetic_share != 0:
             require_training(model)
         if not isinstance(random_state, np.random.RandomState):
             as_rng(random_state)  # Refuse a bad seed now, not in the middle of a backtest.
@@ -143,16 +151,19 @@ class AugmentedForecaster(SafelySaved):
                 raise ValueError(f"{type(model).__name__} takes no `{name}`. Leave them out.")
 
         synthetic = generator = None
-        if self.ratio != 0:
+        if self.ratio != 0 and self.synthetic_share != 0:
             real = TrainingSet.checked(**arguments)
-            recipe = Recipe(self._generator_for(model), self.ratio, self.variation)
+            recipe = Recipe(self._generator_for(model), self.ratio, self.variation, model)
             used = _part_used(real, model, kwargs)
             synthetic, generator = synthesize(used, recipe, rng, verbose)
-        if synthetic is not None and generator is not None:
-            if not generator.supports_twins and isinstance(model, TorchForecastingModel):
-                real = real.in_pieces(len(synthetic.series[0]), training_span(model))
-            arguments = real.extended(synthetic).arguments()
-        model.fit(**arguments, verbose=verbose, **kwargs)
+        if synthetic is None or generator is None:
+            model.fit(**arguments, verbose=verbose, **kwargs)
+        else:
+            with plain_epochs(model, real, kwargs):
+                if not generator.supports_twins and isinstance(model, TorchForecastingModel):
+                    real = real.in_pieces(len(synthetic.series[0]), training_span(model))
+                both = mixed(real, synthetic, self.synthetic_share)
+                model.fit(**both.arguments(), verbose=verbose, **kwargs)
 
         self.model, self.fitted_generator = model, generator
         self.n_synthetic = 0 if synthetic is None else len(synthetic.entries)

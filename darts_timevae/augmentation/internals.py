@@ -13,6 +13,7 @@ from darts.models.forecasting.torch_forecasting_model import TorchForecastingMod
 from darts.utils.utils import ModelType
 
 from darts_timevae.augmentation import tensors
+from darts_timevae.models.series.onward import Rows
 
 
 def is_classifier(model: ForecastingModel) -> bool:
@@ -32,6 +33,16 @@ def training_span(model: ForecastingModel) -> int:
     if isinstance(model, SKLearnModel):  # Its minimum of samples counts over all series together.
         return sum(model._target_window_lengths)
     return model.min_train_series_length
+
+
+def training_rows(model: ForecastingModel) -> Rows:
+    """Describe the rows that `model` trains on."""
+    _, last, first_past, *_ = model.extreme_lags
+    span = training_span(model)
+    horizon = min(last + 1, span)
+    members = model.forecasting_models if isinstance(model, EnsembleModel) else [model]
+    probabilistic = any(member.likelihood is not None for member in members)
+    return Rows(span, horizon, max(span - horizon, -(first_past or 0)), probabilistic)
 
 
 def torch_parts(model: ForecastingModel) -> list[TorchForecastingModel]:

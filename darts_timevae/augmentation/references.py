@@ -15,10 +15,11 @@ from darts_timevae.augmentation.alignment import (
     calendar_of,
     interpolated,
     known_ahead,
+    on_steps_of,
 )
 from darts_timevae.augmentation.folds import NUM_SAMPLES, Fold
+from darts_timevae.augmentation.training_set import Entry
 from darts_timevae.data.seasons import period
-from darts_timevae.models import TimeVAEForecaster
 from darts_timevae.models import TimeVAEForecaster
 
 Reference: TypeAlias = Callable[[Fold, int], list[TimeSeries]]
@@ -94,14 +95,21 @@ def _pretrained(fold: Fold, seed: int) -> list[TimeSeries]:
     for group in by_frequency(dict(enumerate(fold.train.entries))):
         scored = [i for i in group if i < len(fold.positions)]  # These come first.
         series, plans = [one.series for one in group.values()], None
-        if all(known_ahead(one, n) >= n * (i in scored) for i, one in group.items()):
-            plans = [one.future_covariates for one in group.values() if one.future_covariates]
+        if all(_is_planned(one, n * (i in scored)) for i, one in group.items()):
+            plans = [one.future_covariates for one in group.values()]
         if scored:
-            model = TimeVAEForecaster(seed).fit(series, future_covariates=plans or None)
+            model = TimeVAEForecaster(seed).fit(series, future_covariates=plans)
             series, plans = series[: len(scored)], plans[: len(scored)] if plans else None
             paths = model.predict(n, series, future_covariates=plans, num_samples=NUM_SAMPLES)
             forecasts.update(zip(scored, paths, strict=True))
     return [forecasts[i] for i in sorted(forecasts)]
+
+
+def _is_planned(entry: Entry, n: int) -> bool:
+    """Whether future covariates are known on every step of the target, and on `n` more."""
+    plan = entry.future_covariates
+    known = plan is not None and np.isfinite(on_steps_of(entry.series, plan)).all()
+    return bool(known) and known_ahead(entry, n) == n
 
 
 def _for_each_series(forecast: Callable[[np.ndarray, int, int, int], np.ndarray]) -> Reference:

@@ -1,6 +1,7 @@
 """Augmenters that learn nothing: the yardsticks that a generator has to beat."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from darts_timevae.data.checks import (
     require_integer,
     require_variation,
 )
+from darts_timevae.data.rules import Rules
+from darts_timevae.data.support import Support
 
 _LOG_SCALE_SPREAD = 0.2
 
@@ -25,7 +28,8 @@ class RandomScaling:
     """Twins that are the series times a random factor, lognormal with a spread of 0.2.
 
     It can stand wherever a `generator` is expected. Gaps are interpolated, whole numbers stay
-    whole, and past covariates are left as they are. `variation` multiplies the spread.
+    whole, amounts and shares keep their limits, and past covariates are left as they are.
+    `variation` multiplies the spread.
     """
 
     supports_twins = True
@@ -62,10 +66,11 @@ class RandomScaling:
             real = one.values().astype(float)
             filled = interpolated(real)
             factors = rng.lognormal(0.0, _LOG_SCALE_SPREAD * variation, (count, 1, 1))
-            copies = self._redraw(filled, count, rng) * factors
-            whole = (np.nan_to_num(real) % 1 == 0).all(axis=0)
-            copies = np.where(whole, copies.round(), copies)
-            copies = np.where((filled >= 0).all(axis=0), copies.clip(min=0), copies)
+            support = Support.of(real)
+            rules = replace(Rules.none(one.width), step=1.0 * (np.nan_to_num(real) % 1 == 0).all(0))
+            rules.lower[(filled >= 0).all(axis=0)] = 0
+            copies = support.confine(self._redraw(filled, count, rng) * factors)
+            copies = support.narrowed(rules).impose(copies)
             marked = one.with_metadata(
                 {**(one.metadata or {}), "synthetic": True, "source": source}
             )

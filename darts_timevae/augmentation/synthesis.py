@@ -2,11 +2,12 @@
 
 import logging
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import cycle, groupby
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from darts import TimeSeries
+from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 
 from darts_timevae.augmentation.alignment import (
     by_frequency,
@@ -14,9 +15,12 @@ from darts_timevae.augmentation.alignment import (
     for_generator,
     on_steps_of,
 )
+from darts_timevae.augmentation.internals import training_rows
 from darts_timevae.augmentation.ratio import auto_ratio
+from darts_timevae.augmentation.refusals import require_augmentable
 from darts_timevae.augmentation.simple import RandomScaling
 from darts_timevae.augmentation.training_set import Entry, TrainingSet, weight_series
+from darts_timevae.augmentation.trial import needs_no_twins
 from darts_timevae.data.checks import (
     Seed,
     SeriesLike,
@@ -25,6 +29,7 @@ from darts_timevae.data.checks import (
     require_variation,
     values_by_name,
 )
+from darts_timevae.data.orders import MAX_OUTPUT
 from darts_timevae.data.schema import MIN_OBSERVED
 from darts_timevae.models import GenerativeModel, TimeVAE
 
@@ -43,6 +48,7 @@ def augment(
     future_covariates: SeriesLike | None = None,
     sample_weight: SeriesLike | str | None = None,
     *,
+    model: GlobalForecastingModel | None = None,
     generator: Generator | None = None,
     ratio: Ratio = "auto",
     variation: float = 1.0,
@@ -65,12 +71,16 @@ def augment(
     sample_weight
         One series of weights for each series, ``"linear"`` or ``"exponential"``. Twins get the
         weights of their source, and the generator does not see points of weight 0.
+    model
+        The forecaster that will be trained, which is not changed. Twins then suit its lags and
+        horizon, and help it more.
     generator
         ``TimeVAE()`` by default. An unfitted one is copied, and the copy is fitted on `series`.
         A fitted one is used as it is, so what it learned elsewhere carries over.
     ratio
-        Synthetic time points per real one. Twins are whole, so a fraction gives an extra twin to
-        some series. ``"auto"`` adds less as the data grows, down to nothing. 0 trains nothing.
+        Synthetic time points per real one. Each series gets a whole multiple of its length, so a
+        fraction gives more to some. ``"auto"`` adds less as the data grows, and nothing
+        where a trial shows that the forecaster does better without.
     variation
         How far twins stray from their source in level, trend and seasonal amplitude. With 0
         they differ in noise alone.
@@ -88,9 +98,11 @@ def augment(
     Examples
     --------
     >>> model = LinearRegressionModel(lags=24, output_chunk_length=12)
-    >>> model.fit(**augment(train)).predict(12, series=train)
+    >>> model.fit(**augment(train, model=model)).predict(12, series=train)
     """
-    recipe = Recipe.checked(generator, ratio, variation)
+    if model is not None:
+        require_augmentable(model)
+    recipe = replace(Recipe.checked(generator, ratio, variation), model=model)
     real = TrainingSet.checked(series, past_covariates, future_covariates, sample_weight)
     synthetic, _ = synthesize(real, recipe, as_rng(random_state), verbose)
     return (real if synthetic is None else real.extended(synthetic)).arguments()
@@ -98,11 +110,12 @@ def augment(
 
 @dataclass(frozen=True)
 class Recipe:
-    """Which generator makes the synthetic series, how many, and how varied."""
+    """Which generator makes the synthetic series, how many, how varied, and for what model."""
 
     generator: Any
     ratio: Ratio
     variation: float
+    model: GlobalForecastingModel | None = None
 
     @classmethod
     def checked(cls, generator: Generator | None, ratio: Ratio, variation: float) -> "Recipe":
@@ -189,20 +202,36 @@ def _at_one_frequency(
         n_series = max(round(ratio * lengths.sum() / generator.window_length), 1)
         windows = generator.generate(n_series=n_series, random_state=sample_seed)
         return _like_real(windows, real), generator
-    twins, past = generator.twins(
-        **views.arguments(),
-        n_series=counts.tolist(),
-        variation=recipe.variation,
-        random_state=sample_seed,
-    )
-    if len(positions) < len(real.entries):  # The generator counted only the series it was shown.
-        twins = [_with_source(twin, positions[twin.metadata["source"]]) for twin in twins]
-    entries = [
-        for_forecaster(real.entries[twin.metadata["source"]], twin, covariate)
-        for twin, covariate in zip(twins, past or [None] * len(twins), strict=True)
-    ]
-    # A twin is as long as its source, so built-in weights give both the same weight on each date.
-    return TrainingSet(entries, real.weighting), generator
+    options: dict[str, Any] = {"n_series": counts.tolist(), "variation": recipe.variation}
+    options |= {**views.arguments(), "random_state": sample_seed}
+    if isinstance(generator, TimeVAE):
+        model, own = recipe.model, replace(real, entries=[real.entries[i] for i in positions])
+        if automatic and needs_no_twins(model, own, views, generator):
+            logger.info("No synthetic series were added: the forecaster does better without them.")
+            return None, None
+        reach = [_reach(view, model) for view in views.entries]
+        rows = None if model is None else training_rows(model)
+        twins, pasts = generator.training_twins(**options, rows=rows, reach=reach)
+    else:
+        twins, pasts = generator.twins(**options)
+    real, entries = real.with_weight_series(), []  # Built-in ones count from each series' own end.
+    for source, block in groupby(range(len(twins)), lambda k: twins[k].metadata["source"]):
+        chosen, position = list(block), positions[source]
+        made = [
+            twins[k] if position == source else _with_source(twins[k], position) for k in chosen
+        ]
+        entries += for_forecaster(
+            real.entries[position], made, pasts and [pasts[k] for k in chosen]
+        )
+    return TrainingSet(entries), generator
+
+
+def _reach(view: Entry, model: GlobalForecastingModel | None) -> int:
+    """The steps by which twins may go on, so that the rows of `model` find their covariates."""
+    if view.future_covariates is None:
+        return MAX_OUTPUT
+    margin = 0 if model is None else max((model.extreme_lags[5] or 0) - model.extreme_lags[1], 0)
+    return max(len(view.future_covariates) - len(view.series) - margin, 0)
 
 
 def _observed(series: TimeSeries) -> np.ndarray:

@@ -29,8 +29,15 @@ class Panel:
     def select(self, series: np.ndarray, tail: int | None = None) -> "Panel":
         """Keep the given series, and of each at most the last `tail` steps."""
         lengths = self.lengths[series] if tail is None else self.lengths[series].clip(max=tail)
+        return self._before(self.bounds[series + 1], lengths)
+
+    def shortened(self, steps: list[int]) -> "Panel":
+        """Drop so many `steps` from the end of each series."""
+        return self._before(self.bounds[1:] - steps, self.lengths - steps)
+
+    def _before(self, ends: np.ndarray, lengths: np.ndarray) -> "Panel":
         bounds = np.append(0, lengths.cumsum())
-        rows = np.arange(bounds[-1]) + np.repeat(self.bounds[series + 1] - bounds[1:], lengths)
+        rows = np.arange(bounds[-1]) + np.repeat(ends - bounds[1:], lengths)
         future = None if self.future is None else self.future[rows]
         return Panel(self.values[rows], self.stamps[rows], bounds, future)
 

@@ -5,6 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from darts import TimeSeries
+from darts.timeseries import METADATA_TAG
+
+from darts_timevae.data.calendar import Calendar
+
+
+def index_ahead(series: TimeSeries, n: int) -> pd.Index:
+    """The time index of `series`, and `n` more steps."""
+    index, start = series.time_index, series.start_time()
+    return (
+        Calendar(series.freq, start, start, index.name).index(start, len(index) + n) if n else index
+    )
 
 
 def dressed(
@@ -31,7 +42,9 @@ def dressed(
     return [first, *(patterned(first, index, one) for one in values[1:])]
 
 
-def patterned(pattern: TimeSeries, index: pd.Index, values: np.ndarray) -> TimeSeries:
+def patterned(
+    pattern: TimeSeries, index: pd.Index, values: np.ndarray, metadata: dict[str, Any] | None = None
+) -> TimeSeries:
     """Return `pattern` with another index of its frequency, and other values of its dtype.
 
     `values` are (time, component, sample), and are not copied. The constructor checks names and
@@ -42,5 +55,8 @@ def patterned(pattern: TimeSeries, index: pd.Index, values: np.ndarray) -> TimeS
     attributes = {
         name: None if each is None else each.copy() for name, each in pattern._attrs.items()
     }
+    if metadata is not None:
+        attributes[METADATA_TAG] = dict(metadata)
     vars(series).update(vars(pattern), _time_index=index, _values=values, _attrs=attributes)
+    vars(series).update(_start_time=None, _end_time=None)  # Darts remembers these once asked.
     return series

@@ -148,23 +148,27 @@ class Schema:
     def encode_ahead(
         self,
         targets: list[TimeSeries],
-        n: int,
+        n: int | Sequence[int],
         past_covariates: SeriesLike | None,
         future_covariates: SeriesLike | None,
     ) -> tuple[Panel, list[pd.Index]]:
         """As `encode`, with `n` unobserved steps after each series. Also return their indexes."""
         past = self.encode(targets, past_covariates, future_covariates)
-        ends = [(one.freq, one.end_time(), one.time_index.name) for one in targets]
+        counts = np.broadcast_to(n, len(targets))
+        ends = [
+            (one.freq, one.end_time(), one.time_index.name, count)
+            for one, count in zip(targets, counts.tolist(), strict=True)
+        ]
         after = {
-            (freq, end, name): Calendar(freq, end, end, name).index(end, n + 1)[1:]
-            for freq, end, name in set(ends)
+            (freq, end, name, count): Calendar(freq, end, end, name).index(end, count + 1)
+            for freq, end, name, count in set(ends)
         }
-        added = [after[end] for end in ends]
-        at, future = np.repeat(past.bounds[1:], n), self.encode_future(future_covariates, added)
+        added, at = [after[end][1:] for end in ends], np.repeat(past.bounds[1:], counts)
+        future = self.encode_future(future_covariates, added)
         panel = Panel(
             np.insert(past.values, at, np.nan, axis=0),
             np.insert(past.stamps, at, np.concatenate([index.to_numpy() for index in added])),
-            past.bounds + n * np.arange(len(past) + 1),
+            past.bounds + np.append(0, counts.cumsum()),
             None
             if future is None or past.future is None
             else np.insert(past.future, at, future, 0),
@@ -211,7 +215,7 @@ class Schema:
             one, label = covariates[i % len(covariates)], f"`{name}[{i % len(covariates)}]`"
             self.require_frequency(one, label)
             own = one.time_index
-            start = int(own.searchsorted(index[0]))
+            start = int(own.searchsorted(index[0])) if len(index) else 0
             if not np.array_equal(own.to_numpy()[start : start + len(index)], index.to_numpy()):
                 raise ValueError(
                     f"{label} ({names}) runs from {own[0]} to {own[-1]}, which does not cover "
@@ -263,10 +267,12 @@ class Schema:
         """Dress (time, panel column[, sample]) `values` as the target series `template`."""
         return dressed(template, self.components, np.atleast_3d(values)[None], metadata, index)[0]
 
-    def twins_like(self, template: TimeSeries, twins: np.ndarray, source: int) -> list[TimeSeries]:
+    def twins_like(
+        self, template: TimeSeries, twins: np.ndarray, source: int, index: pd.Index
+    ) -> list[TimeSeries]:
         """As `like` for (twin, time, panel column) values, which are marked as twins."""
         marks = {"synthetic": True, "source": source}
-        return dressed(template, self.components, twins[..., None], marks, None)
+        return dressed(template, self.components, twins[..., None], marks, index)
 
     def pasts_like(
         self, template: TimeSeries, twins: np.ndarray, index: pd.Index

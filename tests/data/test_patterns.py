@@ -34,3 +34,10 @@ def test_editing_one_series_leaves_the_others_alone(wavy):
     made.static_covariates.iloc[0, 0], made.metadata["note"] = "y", 1
     assert pattern.static_covariates.iloc[0, 0] == "x"
     assert pattern.metadata == {"synthetic": True}
+
+
+def test_nothing_that_the_pattern_has_cached_carries_over(wavy):
+    pattern, other = wavy(10), wavy(30)[15:]
+    assert pattern.end_time() > pattern.start_time()
+    made = patterned(pattern, other.time_index, other.all_values())
+    assert (made.start_time(), made.end_time()) == (other.start_time(), other.end_time())

@@ -6,16 +6,16 @@ A twin of the follower is a twin of what is its own, plus its answer to the twin
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, stats
+from scipy import stats
 
-from darts_timevae.data.calendar import Calendar, Season
-from darts_timevae.data.panel import Panel, evenly
+from darts_timevae.data.panel import evenly
 from darts_timevae.data.regression import adaptive_ridge, wiggle
 from darts_timevae.models.series.chance import standardised
+from darts_timevae.models.series.model import Explained, SeriesModel
 from darts_timevae.models.series.parts import Parts
 
 _LONGEST_LAG, _ECHOES = 24, 4
-_WEAKEST, _FALSE_ALARMS = 0.3, 0.002
+_WEAKEST, _FALSE_ALARMS = 0.25, 0.002
 _MOST_STEPS, _MOST_COMPONENTS = 4096, 32
 
 
@@ -32,48 +32,68 @@ class Lead(NamedTuple):
         return _lagged(leader - self.center, len(self.weights)) @ self.weights
 
 
-def find_leads(
-    series: Panel, parts: Parts, calendar: Calendar, seasons: list[Season]
-) -> list[Lead]:
-    """The strongest leader of each component of one series. No follower leads in turn."""
-    leads = list[Lead]()
-    for strength, lag, leader, follower in _candidates(parts):
-        followers, leaders = [one.follower for one in leads], [one.leader for one in leads]
-        if follower in followers + leaders or leader in followers:
-            continue
-        values = known_or_signal(parts)[:, leader]
-        table = np.column_stack([parts.plain[:, follower], _lagged(values, lag + _ECHOES + 1)])
-        table[:lag] = np.nan
-        table = wiggle(series, calendar, table - np.nanmean(table, axis=0), seasons, _LONGEST_LAG)
-        unit = np.sqrt(np.nanmean(table[:, 1:] ** 2)) or 1.0
-        weights = adaptive_ridge(table[:, 1:] / unit, np.ones((len(table), 1)), table[:, :1])
-        leads.append(Lead(leader, follower, strength, lag, values.mean(), weights[:, 0] / unit))
-    return leads
+def find_leads(model: SeriesModel, sources: list[Explained]) -> list[list[Lead]]:
+    """For each series, the leads that it shows beyond chance, alone or along with the others."""
+    columns = evenly(len(model.schema.names), _MOST_COMPONENTS)
+    if len(columns) == 1:
+        return [[] for _ in sources]
+    products = np.array([_products(one.parts, columns) for one in sources])
+    steps = np.array([min(len(one.values), _MOST_STEPS) for one in sources])
+    shared = _beyond_chance(products.sum(0), steps.sum())
+    return [
+        _fitted(model, one, np.maximum(_beyond_chance(own, length), shared), columns)
+        for one, own, length in zip(sources, products, steps, strict=True)
+    ]
 
 
 def known_or_signal(parts: Parts) -> np.ndarray:
     return np.where(np.isnan(parts.plain), parts.signal, parts.plain)
 
 
-def _candidates(parts: Parts) -> list[tuple[float, int, int, int]]:
-    """(strength, lag, leader, follower) of the leads beyond chance, the strongest first."""
-    columns = evenly(parts.plain.shape[1], _MOST_COMPONENTS)
-    length, width = min(len(parts.plain), _MOST_STEPS), len(columns)
-    lags = min(_LONGEST_LAG, length // 3)
-    if width == 1 or lags < 1:
-        return []
-    surprises = standardised((parts.chance.innovations + parts.chance.outliers)[-length:, columns])
-    # By ranks, or two lone spikes would pass for a relation.
-    spectrum = fft.rfft(standardised(stats.rankdata(surprises, axis=0)), 2 * length, axis=0)
-    cross = np.abs(fft.irfft(spectrum[:, :, None].conj() * spectrum[:, None], axis=0)) / length
-    lag = cross[1 : lags + 1].argmax(0) + 1
-    strength = np.take_along_axis(cross, lag[None], 0)[0] * (1 - np.eye(width))
-    chance = stats.norm.isf(_FALSE_ALARMS / (lags * width * (width - 1))) / np.sqrt(length)
-    found = []
-    for i, j in np.argwhere(strength > max(chance, _WEAKEST)):
-        linear = abs(surprises[: -lag[i, j], i] @ surprises[lag[i, j] :, j]) / length
-        found.append((min(max(strength[i, j], linear), 1), int(lag[i, j]), columns[i], columns[j]))
-    return sorted(found, reverse=True)
+def _products(parts: Parts, columns: np.ndarray) -> np.ndarray:
+    """The sums of products of surprises, as (by rank or by value, lag, leader, follower)."""
+    surprises = standardised(
+        (parts.chance.innovations + parts.chance.outliers)[-_MOST_STEPS:, columns]
+    )
+    both = np.stack([standardised(stats.rankdata(surprises, axis=0)), surprises])
+    length = len(surprises)
+    products = np.zeros((2, _LONGEST_LAG + 1, len(columns), len(columns)))
+    for lag in range(1, min(_LONGEST_LAG, length // 3) + 1):
+        products[:, lag] = both[:, :-lag].mT @ both[:, lag:]
+    return products * (1 - np.eye(len(columns)))
+
+
+def _beyond_chance(products: np.ndarray, steps: int) -> np.ndarray:
+    """The (lag, leader, follower) size of each correlation that counts, and 0 for the others."""
+    by_rank, by_value = np.abs(products) / steps
+    chance = stats.norm.isf(_FALSE_ALARMS / max(np.count_nonzero(by_rank), 1)) / np.sqrt(steps)
+    # Ranks decide, or two lone spikes would pass for a relation.
+    return np.maximum(by_rank, by_value).clip(max=1) * (by_rank > max(chance, _WEAKEST))
+
+
+def _fitted(
+    model: SeriesModel, source: Explained, strengths: np.ndarray, columns: np.ndarray
+) -> list[Lead]:
+    """Give each component its strongest leader. No follower leads in turn."""
+    leads, parts = list[Lead](), source.parts
+    strengths[len(parts.plain) // 3 + 1 :] = 0
+    for lag, i, j in sorted(np.argwhere(strengths).tolist(), key=lambda at: -strengths[tuple(at)]):
+        leader, follower = int(columns[i]), int(columns[j])
+        followers, leaders = [one.follower for one in leads], [one.leader for one in leads]
+        too_few = np.isfinite(parts.plain[lag:, follower]).sum() < 3
+        if follower in followers + leaders or leader in followers or too_few:
+            continue
+        values = known_or_signal(parts)[:, leader]
+        last = np.flatnonzero(strengths[:, i, j])[-1]
+        table = np.column_stack([parts.plain[:, follower], _lagged(values, last + _ECHOES + 1)])
+        table[:lag] = np.nan
+        table -= np.nanmean(table, axis=0)
+        table = wiggle(source.panel, model.calendar, table, model.quick_seasons, _LONGEST_LAG)
+        unit = np.sqrt(np.nanmean(table[:, 1:] ** 2)) or 1.0
+        weights = adaptive_ridge(table[:, 1:] / unit, np.ones((len(table), 1)), table[:, :1])
+        strength = strengths[lag, i, j]
+        leads.append(Lead(leader, follower, strength, lag, values.mean(), weights[:, 0] / unit))
+    return leads
 
 
 def _lagged(values: np.ndarray, count: int) -> np.ndarray:

@@ -135,6 +135,25 @@ class SeriesModel:
             for i, own in enumerate(np.split(paths, len(group), axis=1)):
                 yield self.rules.obeyed_by(group.values[group.rows(i)]).impose(own)
 
+    def continued(
+        self, plain: Panel, parts: Parts, spread: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw the last rows of one series without effects, each surprise times its `spread`.
+
+        That is (path, row, 1), and `parts` are those of the rows before.
+        """
+        count, n, _ = spread.shape
+        white = _mirrored(_surprises(parts, (-(-count // 2), n), rng), count) * spread
+        rows, cover = len(plain.values) + np.arange(-n, 0), stretches.latest(plain, n)
+        return complete(self.network, plain, cover, list(self.branches), rows, white)
+
+    def own_effects(self, panel: Panel) -> list[np.ndarray]:
+        """The (row, component) effect of each long season, and last that of the covariates."""
+        if not self.effects:
+            return []
+        terms = self.effects.own(panel, self.calendar, self.quick_seasons, self.window)
+        return [np.where(panel.flat[panel.owner], 0.0, term) for term in terms]
+
     def _complete(
         self,
         plain: Panel,
@@ -143,33 +162,20 @@ class SeriesModel:
         count: int,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        white = None if count == 1 else self._white(plain, rows, count, rng)
-        return complete(self.network, plain, cover, list(self.branches), rows, white)
-
-    def _white(
-        self, plain: Panel, rows: np.ndarray, count: int, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Standard normal draws, in mirrored pairs so that their median is the model's own."""
-        half = -(-count // 2)
-        if plain.values.shape[1] == 1:
-            white = rng.standard_normal((half, len(rows), 1))
-        else:  # Components are conditioned alone, and tied by their recent surprises.
+        white, half = None, -(-count // 2)
+        if count > 1 and plain.values.shape[1] == 1:
+            white = _mirrored(rng.standard_normal((half, len(rows), 1)), count)
+        elif count > 1:
             sizes = np.bincount(plain.owner[rows], minlength=len(plain))
             recent = _anchored(plain.select(np.arange(len(plain)), stretches.WHOLE + sizes.max()))
-            draws = [
-                correlated(standardised(parts.chance.innovations), (half, size), rng)
-                for parts, size in zip(self.parts(recent), sizes, strict=True)
-            ]
-            white = np.concatenate(draws, axis=1)
-        return np.concatenate([white, -white])[:count]
+            each = zip(self.parts(recent), sizes, strict=True)
+            white = _mirrored(np.hstack([_surprises(x, (half, n), rng) for x, n in each]), count)
+        return complete(self.network, plain, cover, list(self.branches), rows, white)
 
     def _plain(self, panel: Panel) -> tuple[Panel, list[np.ndarray]]:
         """Take each series' own calendar and covariate effects out of it."""
-        if not self.effects:
+        if not (terms := self.own_effects(panel)):
             return panel, []
-        terms = self.effects.own(panel, self.calendar, self.quick_seasons, self.window)
-        for term in terms:
-            term[panel.flat[panel.owner]] = 0.0
         return _anchored(panel.with_values(self.effects.remove(panel.values, terms))), terms
 
     def state(self) -> dict[str, Any]:
@@ -194,6 +200,16 @@ def _groups(panel: Panel, wanted: np.ndarray | None = None) -> Iterator[Panel]:
     return map(
         panel.select, np.split(wanted, np.flatnonzero(np.diff(group)) + 1) if len(wanted) else []
     )
+
+
+def _surprises(parts: Parts, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """Components are conditioned alone, and tied by drawing their surprises together."""
+    return correlated(standardised(parts.chance.innovations), shape, rng)
+
+
+def _mirrored(white: np.ndarray, count: int) -> np.ndarray:
+    """In mirrored pairs, the median of even a few paths is the model's own."""
+    return np.stack([white, -white], axis=1).reshape(2 * len(white), *white.shape[1:])[:count]
 
 
 def _anchored(panel: Panel) -> Panel:

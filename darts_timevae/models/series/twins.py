@@ -1,9 +1,13 @@
 """Twins: the trend and seasons of one real series, widened, with residual and noise drawn anew."""
 
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from darts_timevae.data.marginals import give_marginals, odd_marginals
+from darts_timevae.data.support import Support
 from darts_timevae.models.series.chance import correlated, in_own_units, redraw, standardised
 from darts_timevae.models.series.leads import Lead, find_leads, known_or_signal
 from darts_timevae.models.series.model import Explained, SeriesModel
@@ -11,25 +15,42 @@ from darts_timevae.models.series.parts import Parts
 from darts_timevae.models.variation import SHIFT, SIZE, Variation, draw_variation
 
 _REDRAWS = 8
+_POOLED = 32  # So many series are searched together for leads.
 
 
 class Twins:
-    """Draws twins of one series."""
+    """Draws twins of one series, on its own dates."""
 
-    def __init__(self, model: SeriesModel, source: Explained, noise: bool, variation: float):
-        self.model, self.source, self.noise = model, source, noise
-        self.rules = model.rules.obeyed_by(source.values)
+    def __init__(
+        self,
+        model: SeriesModel,
+        source: Explained,
+        leads: list[Lead],
+        noise: bool,
+        variation: float,
+    ) -> None:
+        self.model, self.source, self.leads, self.noise = model, source, leads, noise
+        self.support = Support.of(source.values)
+        self.rules = self.support.narrowed(model.rules.obeyed_by(source.values))
         self.marginals = {
             j: known
             for j, known in odd_marginals(source.values).items()
             if noise or known[0] == known[-1]
         }
-        self.leads = find_leads(source.panel, source.parts, model.calendar, model.quick_seasons)
-        self.parts = self._own_parts(self.leads) if self.leads else source.parts
+        self.parts = self._own_parts() if leads else source.parts
         # Where a driver explains the series, a forecaster needs that relation more than new
         # levels, and it cannot tell a new level from the driver's doing.
-        driven = max([self._driven_share(), *(lead.strength**2 for lead in self.leads)])
+        driven = max([self._driven_share(), *(lead.strength**2 for lead in leads)])
         self.variation = variation * (1 - driven) ** 2
+
+    @classmethod
+    def of_each(
+        cls, model: SeriesModel, sources: Iterable[Explained], noise: bool, variation: float
+    ) -> Iterator["Twins"]:
+        sources = iter(sources)
+        while some := list(islice(sources, _POOLED)):
+            for source, leads in zip(some, find_leads(model, some), strict=True):
+                yield cls(model, source, leads, noise, variation)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return (count, time, component) twins, in the original units."""
@@ -43,57 +64,69 @@ class Twins:
             twins[copies] = self._draw(copies.sum(), rng)
         return twins
 
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        gains = draw_variation(self.variation, count, rng)
-        plain = self._levels(gains, rng) + gains.size[:, None, None] * self._movement(gains, rng)
-        twins = self._finished(plain, gains, rng)
-        if not self.leads:
-            return twins
-        leaders = [lead.leader for lead in self.leads]
-        shown = self.model.effects.remove(twins, self.source.effects)
-        shown = np.where(np.isnan(shown), plain, shown)
-        for lead in self.leads:
-            plain[..., lead.follower] += lead.answer(shown[..., lead.leader])
-        led = self._finished(plain, gains, rng)
-        led[..., leaders] = twins[..., leaders]
-        return self.rules.impose(led, snap=self.noise)
-
-    def _movement(self, gains: Variation, rng: np.random.Generator) -> np.ndarray:
-        parts, chance, count = self.parts, self.parts.chance, len(gains.size)
-        _, _, trend, seasonal, loudness, walk = (gain[:, None, None] for gain in gains)
-        movement = trend * (parts.trend - parts.trend.mean(0)) + seasonal * parts.seasonality
-        if not self.noise:
-            return movement + parts.residual
-        fresh = loudness * redraw(chance, count, self.model.cycle, rng)
-        if self.variation:
-            steps = correlated(standardised(chance.innovations), fresh.shape[:2], rng)
-            wander = steps.cumsum(1)
-            # A walk from the start of a long series would end far from anything seen.
-            reach = min(4 * self.model.window, 2 * len(parts.plain))
-            fresh += walk * (wander - uniform_filter1d(wander, reach, axis=1))
-        return movement + in_own_units(fresh, chance)
-
-    def _levels(self, gains: Variation, rng: np.random.Generator) -> np.ndarray:
+    def resized(self, plain: np.ndarray, gains: Variation, rng: np.random.Generator) -> np.ndarray:
+        """Give (twin, time, component) values another level, and swings of another size."""
         level, deviation = self.parts.trend.mean(0), self.parts.deviation
         size, shift = gains.size[:, None, None], gains.shift[:, None, None]
         if len(level) > 1:
             slow = uniform_filter1d(self.parts.signal, self.model.cycle + 4, axis=0)
-            shift = self.variation * SHIFT * correlated(slow, (len(size), 1), rng)
+            shift = np.abs(shift) * correlated(slow, (len(size), 1), rng)
         # Near a true zero, level and movement grow together. Elsewhere zero means nothing.
         anchored = (self.rules.lower >= 0) & (level * SIZE <= SHIFT * deviation)
-        return np.where(anchored, level * size, level + shift * deviation)
+        return np.where(anchored, level * size, level + shift * deviation) + size * (plain - level)
 
-    def _finished(
-        self, plain: np.ndarray, gains: Variation, rng: np.random.Generator
+    def finished(
+        self,
+        plain: np.ndarray,
+        effects: list[np.ndarray],
+        sizes: np.ndarray | None,
+        rng: np.random.Generator,
     ) -> np.ndarray:
-        twins = self.model.effects.restore_to(plain.copy(), self.source.effects)
-        give_marginals(twins, self.marginals, gains.size, rng)
-        return self.rules.impose(twins, snap=self.noise)
+        """Add effects and the answers to leaders, and impose the rules.
 
-    def _own_parts(self, leads: list[Lead]) -> Parts:
+        With the `sizes` of the twins, sparse and few-valued components get their source's values.
+        """
+
+        def finish() -> np.ndarray:
+            twins = self.support.confine(self.model.effects.restore_to(plain, effects))
+            if sizes is not None:
+                give_marginals(twins, self.marginals, sizes, rng)
+            return self.rules.impose(twins, snap=self.noise)
+
+        twins = finish()
+        if not self.leads:
+            return twins
+        shown, plain = self.model.effects.remove(twins, effects), plain.copy()
+        shown = np.where(np.isnan(shown), plain, shown)
+        for lead in self.leads:
+            plain[..., lead.follower] += lead.answer(shown[..., lead.leader])
+        led, leaders = finish(), [lead.leader for lead in self.leads]
+        led[..., leaders] = twins[..., leaders]
+        return self.rules.impose(led, snap=self.noise)
+
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        gains, parts = draw_variation(self.variation, count, rng), self.parts
+        _, _, trend, seasonal, loudness, walk = (gain[:, None, None] for gain in gains)
+        growth = _steady_growth(parts.trend)
+        plain = growth + trend * (parts.trend - growth) + seasonal * parts.seasonality
+        if not self.noise:
+            plain += parts.residual
+        else:
+            fresh = loudness * redraw(parts.chance, count, self.model.cycle, rng)
+            if self.variation:
+                fresh += walk * self._wander(fresh.shape[:2], rng)
+            plain += in_own_units(fresh, parts.chance)
+        return self.finished(self.resized(plain, gains, rng), self.source.effects, gains.size, rng)
+
+    def _wander(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        walk = correlated(standardised(self.parts.chance.innovations), shape, rng).cumsum(1)
+        # A walk from the start of a long series would end far from anything seen.
+        return walk - uniform_filter1d(walk, min(4 * self.model.window, 2 * shape[1]), axis=1)
+
+    def _own_parts(self) -> Parts:
         """The parts of the series, with its followers less their answers to the leaders."""
         own, known = self.source.parts.plain.copy(), known_or_signal(self.source.parts)
-        for lead in leads:
+        for lead in self.leads:
             own[:, lead.follower] -= lead.answer(known[:, lead.leader])
             own[: lead.lag, lead.follower] = np.nan  # These answer to what nobody saw.
         return self.model.parts(self.source.panel.with_values(own))[0]
@@ -106,3 +139,16 @@ class Twins:
         driven = (effects.restore_to(parts.signal, self.source.effects[-1:]) - parts.signal).var(0)
         own = (known_or_signal(parts) - parts.seasonality).var(0)
         return float(np.max(driven / np.maximum(driven + own, 1e-300)))
+
+
+def _steady_growth(trend: np.ndarray) -> np.ndarray:
+    """The straight line or the exponential curve, whichever follows each component better."""
+    time = np.arange(len(trend))[:, None] - (len(trend) - 1) / 2
+
+    def line(values: np.ndarray) -> np.ndarray:
+        center = values.mean(0)
+        return center + time * (time.T @ (values - center)) / max(np.square(time).sum(), 1e-9)
+
+    straight, curved = line(trend), np.exp(line(np.log(np.where(trend > 0, trend, 1))))
+    better = np.abs(curved - trend).sum(0) < np.abs(straight - trend).sum(0)
+    return np.where(better & (trend > 0).all(0), curved, straight)

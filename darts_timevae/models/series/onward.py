@@ -1,0 +1,123 @@
+"""Twins to train on, most of which go on past the end of their source.
+
+A forecaster never sees a training row at the very point from which it must forecast. These twins
+give it such rows, with the series-level model's own forecast as what comes next, and rows from the
+steps after that point, for when it is used later without another fit.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from darts_timevae.data.panel import Panel
+from darts_timevae.models.series.chance import in_own_units, redraw
+from darts_timevae.models.series.leads import known_or_signal
+from darts_timevae.models.series.twins import Twins
+from darts_timevae.models.variation import draw_variation
+
+# The rest are whole twins, which show what is typical of a series at any time.
+_WHOLE_ROWS, _WHOLE_TWINS = 0.25, 0.25
+_MOST_PER_WHOLE = 6  # Each series costs Darts time, however short it is.
+_AT_THE_END = 0.55  # The share of short twins whose forecast starts where their source ends
+_LATER = 1.5  # The others' starts up to so many horizons after that.
+# How much of the real residual and noise is drawn anew, and of `variation` is applied.
+_AT_THE_END_NEW, _ELSEWHERE_NEW = 0.2, 0.6
+_UNKNOWN_SPREAD = 0.85  # Of the forecast, where it is not known what the forecaster needs
+_GROSS = 20  # Standard units
+
+
+class Rows(NamedTuple):
+    """The training rows of a forecaster."""
+
+    span: int  # The steps of the target that one row takes
+    horizon: int  # How many of them are forecast
+    lookback: int  # The steps before those that any input reads
+    probabilistic: bool
+
+
+class Piece(NamedTuple):
+    """Twins on the same dates. Steps count from the start of their source."""
+
+    values: np.ndarray  # (twin, step, component)
+    start: int
+    target_start: int  # Past covariates may be needed from further back than the target.
+
+
+def steps_ahead(length: int, window: int, rows: Rows | None) -> int:
+    """How far twins would go on, if future covariates allow it."""
+    if rows is None:
+        return min(length // 2, 4 * window)
+    return rows.horizon + int(np.ceil(_LATER * rows.horizon))
+
+
+def training_twins(
+    twins: Twins, longer: Panel, count: int, rows: Rows | None, rng: np.random.Generator
+) -> Iterator[Piece]:
+    """Yield as many points as `count` whole twins have.
+
+    `longer` is the source with the unobserved steps after it. Without `rows`, each twin is as
+    long as its source, so that any forecaster that can train on that can train on it.
+    """
+    n, parts = len(twins.source.values), twins.parts
+    # Where a series keeps returning to one level, that level is what a forecaster must learn.
+    moving, chance = parts.trend.var(0), np.square(parts.chance.size).mean(0)
+    twins.variation *= np.sqrt(
+        np.max((moving / np.maximum(moving + chance, 1e-300))[: twins.model.targets])
+    )
+    ahead = len(longer.values) - n
+    # The model's forecast of a sparse or few-valued target is a poorer guide than its past.
+    plain = not any(
+        j < twins.model.targets and known[0] < known[-1] for j, known in twins.marginals.items()
+    )
+    whole, ends = count, np.zeros(0, int)
+    if plain and rows is None and ahead:
+        whole = int(np.ceil(_WHOLE_TWINS * count))
+        ends = np.full(count - whole, ahead)
+    elif plain and rows is not None and ahead >= rows.horizon and n >= rows.span:
+        each = n / rows.span
+        wanted = max(
+            _WHOLE_ROWS * count * each / (n - rows.span + 1), count * (1 - _MOST_PER_WHOLE / each)
+        )
+        whole = int(np.clip(round(wanted), 1, count))
+        short = round((count - whole) * each)
+        later = np.linspace(1, ahead - rows.horizon, int((1 - _AT_THE_END) * short)).round()
+        ends = rows.horizon + np.append(
+            np.zeros(short - len(later)), later.clip(0, ahead - rows.horizon)
+        ).astype(int)
+    if whole:
+        yield Piece(twins.draw(whole, rng), 0, 0)
+    if not len(ends):
+        return
+    span = n if rows is None else rows.span
+    start = 0 if rows is None else max(n - rows.lookback, 0)
+    made = _onward(twins, longer, ends, rows, rng)
+    for end in np.unique(ends).tolist():
+        yield Piece(made[ends == end, start : n + end], start, n + end - span)
+
+
+def _onward(
+    twins: Twins, longer: Panel, ends: np.ndarray, rows: Rows | None, rng: np.random.Generator
+) -> np.ndarray:
+    """Return (twin, step, component) values over all of `longer`, of which `ends` count."""
+    model, parts, count = twins.model, twins.parts, len(ends)
+    ahead = len(longer.values) - len(parts.plain)
+    spread, new = np.full((count, ahead, 1), _UNKNOWN_SPREAD), np.full(count, _ELSEWHERE_NEW)
+    if rows is not None:
+        # A point forecaster learns the median better from the median itself than from draws.
+        forecast = np.arange(ahead)[:, None] >= (ends - rows.horizon)[:, None, None]
+        spread = np.where(forecast, float(rows.probabilistic), 1.0)
+        new[ends == rows.horizon] = _AT_THE_END_NEW
+    own = np.vstack([parts.plain, longer.values[-ahead:]])
+    future = model.continued(longer.with_values(own), parts, spread, rng)
+
+    steady, share = parts.trend + parts.seasonality, new[:, None, None]
+    fresh = in_own_units(share * redraw(parts.chance, count, model.cycle, rng), parts.chance)
+    # A mistyped value would otherwise be repeated in every twin.
+    known = known_or_signal(parts)
+    odd = np.abs(parts.chance.outliers) > _GROSS
+    past = steady + np.sqrt(1 - share**2) * (np.where(odd, parts.signal, known) - steady) + fresh
+    gains = draw_variation(twins.variation, count, rng)
+    gains = gains._replace(size=gains.size**new, shift=gains.shift * new)
+    plain = twins.resized(np.concatenate([past, future], axis=1), gains, rng)
+    return twins.finished(plain, model.own_effects(longer), None, rng)
