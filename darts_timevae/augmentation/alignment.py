@@ -80,15 +80,24 @@ def for_generator(entry: Entry, first: Entry) -> Entry:
     if entry.future_covariates is not None:
         known = on_steps_of(target, entry.future_covariates)
         values[np.isnan(known).any(axis=1)] = np.nan
-        index = index_ahead(target, known_ahead(entry, _FURTHEST * len(target)))
-        ahead = entry.future_covariates.time_index.get_indexer(index[len(target) :])
-        known = pd.DataFrame(known).ffill().bfill().to_numpy()
         future = TimeSeries(
-            index,
-            np.vstack([known, entry.future_covariates.values(copy=False)[ahead]]),
+            target.time_index,
+            pd.DataFrame(known).ffill().bfill().to_numpy(),
             components=_names(entry.future_covariates, first.future_covariates),
         )
     return Entry(_renamed(target.with_values(values), _names(target, first.series)), past, future)
+
+
+def plan_ahead(entry: Entry, view: Entry) -> TimeSeries:
+    """The future covariates of `view`, and those of `entry` after it as far as they are known."""
+    assert view.future_covariates is not None
+    assert entry.future_covariates is not None
+    steps = known_ahead(entry, _FURTHEST * len(view.series))
+    plan, index = entry.future_covariates, index_ahead(view.series, steps)
+    after = plan.all_values(copy=False)[plan.time_index.get_indexer(index[len(view.series) :])]
+    return patterned(
+        view.future_covariates, index, np.concatenate([view.future_covariates.all_values(), after])
+    )
 
 
 def for_forecaster(

@@ -45,6 +45,11 @@ def training_rows(model: ForecastingModel) -> Rows:
     return Rows(span, horizon, max(span - horizon, -(first_past or 0)), probabilistic)
 
 
+def plan_margin(model: ForecastingModel) -> int:
+    """Return how many steps beyond its forecast `model` may read future covariates."""
+    return max((model.extreme_lags[5] or 0) - model.extreme_lags[1], 0)
+
+
 def torch_parts(model: ForecastingModel) -> list[TorchForecastingModel]:
     """Return `model` if it is a torch model, or the torch models in an ensemble."""
     if isinstance(model, EnsembleModel):

@@ -14,8 +14,9 @@ from darts_timevae.augmentation.alignment import (
     for_forecaster,
     for_generator,
     on_steps_of,
+    plan_ahead,
 )
-from darts_timevae.augmentation.internals import training_rows
+from darts_timevae.augmentation.internals import plan_margin, training_rows
 from darts_timevae.augmentation.ratio import auto_ratio
 from darts_timevae.augmentation.refusals import require_augmentable
 from darts_timevae.augmentation.simple import RandomScaling
@@ -209,7 +210,11 @@ def _at_one_frequency(
         if automatic and needs_no_twins(model, own, views, generator):
             logger.info("No synthetic series were added: the forecaster does better without them.")
             return None, None
-        reach = [_reach(view, model) for view in views.entries]
+        reach = [MAX_OUTPUT] * len(positions)
+        if "future_covariates" in options:
+            plans = options["future_covariates"] = list(map(plan_ahead, own.entries, views.entries))
+            margin = 0 if model is None else plan_margin(model)
+            reach = (np.array([len(plan) for plan in plans]) - lengths - margin).clip(0).tolist()
         rows = None if model is None else training_rows(model)
         twins, pasts = generator.training_twins(**options, rows=rows, reach=reach)
     else:
@@ -224,14 +229,6 @@ def _at_one_frequency(
             real.entries[position], made, pasts and [pasts[k] for k in chosen]
         )
     return TrainingSet(entries), generator
-
-
-def _reach(view: Entry, model: GlobalForecastingModel | None) -> int:
-    """The steps by which twins may go on, so that the rows of `model` find their covariates."""
-    if view.future_covariates is None:
-        return MAX_OUTPUT
-    margin = 0 if model is None else max((model.extreme_lags[5] or 0) - model.extreme_lags[1], 0)
-    return max(len(view.future_covariates) - len(view.series) - margin, 0)
 
 
 def _observed(series: TimeSeries) -> np.ndarray:

@@ -10,7 +10,7 @@ from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 
 from darts_timevae.augmentation.alignment import known_ahead
 from darts_timevae.augmentation.cloning import clone
-from darts_timevae.augmentation.internals import training_rows
+from darts_timevae.augmentation.internals import plan_margin, training_rows
 from darts_timevae.augmentation.training_set import TrainingSet
 from darts_timevae.models import TimeVAE
 from darts_timevae.training.modes import restoring_numpy_seed
@@ -42,7 +42,9 @@ def needs_no_twins(
         for i, view in enumerate(views.entries)
         if len(view.series) - held > max(span, lookback + horizon) and _is_whole(views, i)
     ]
-    if len(usable) < len(views.entries) / 2 or not _covers(real, usable, model):
+    margin = plan_margin(model)
+    usable = [i for i in usable if known_ahead(real.entries[i], margin) == margin]
+    if len(usable) < len(views.entries) / 2:
         return False
     early = [real.entries[i]._replace(series=real.series[i][:-held]) for i in usable]
     ends = np.unique(np.linspace(horizon, held, _ORIGINS).round().astype(int))
@@ -91,12 +93,4 @@ def _is_whole(views: TrainingSet, i: int) -> bool:
     """A view has a gap wherever a value, a covariate or a weight is missing."""
     return all(
         np.isfinite(one.values(copy=False)).all() for one in views.entries[i] if one is not None
-    )
-
-
-def _covers(real: TrainingSet, usable: list[int], model: SKLearnModel) -> bool:
-    """Whether future covariates reach as far as `model` reads them to forecast the last steps."""
-    beyond = (model.extreme_lags[5] or 0) - model.extreme_lags[1]
-    return (
-        all(known_ahead(real.entries[i], beyond) >= beyond for i in usable) if beyond > 0 else True
     )

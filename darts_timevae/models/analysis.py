@@ -8,18 +8,15 @@ import numpy as np
 from darts import TimeSeries
 from darts.models.filtering.filtering_model import FilteringModel
 
-from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer, require_variation
+from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer
 from darts_timevae.data.orders import require_output
 from darts_timevae.data.panel import group_mean
-from darts_timevae.data.patterns import index_ahead
 from darts_timevae.data.seasons import period
 from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.decomposition import Decomposition
 from darts_timevae.models.latent import Latent
 from darts_timevae.models.series.chance import fresh_noise
 from darts_timevae.models.series.model import Explained, SeriesModel
-from darts_timevae.models.series.onward import Rows, steps_ahead, training_twins
-from darts_timevae.models.series.twins import Twins
 from darts_timevae.models.windows.codes import Codes, decode, encode, overlapping_ends
 from darts_timevae.models.windows.core import Core
 from darts_timevae.training.modes import plain_torch
@@ -30,55 +27,8 @@ class Analysis(GenerativeModel, FilteringModel):
     list for a sequence. All but `extend` use the whole series, later values included.
     """
 
-    supports_twins = True
     trend_degree: int | None
     _series: SeriesModel
-
-    @plain_torch()
-    def twins(
-        self,
-        series: SeriesLike,
-        n_series: int | Sequence[int] = 1,
-        past_covariates: SeriesLike | None = None,
-        future_covariates: SeriesLike | None = None,
-        *,
-        noise: bool = True,
-        variation: float = 0.0,
-        random_state: Seed = None,
-    ) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
-        """As `generate(series)`, but also return the past covariates that go with each twin.
-
-        `n_series` may hold one count for each series.
-        """
-        return self._twins(
-            series, n_series, past_covariates, future_covariates, noise, variation, random_state
-        )
-
-    @plain_torch()
-    def training_twins(
-        self,
-        series: SeriesLike,
-        n_series: int | Sequence[int],
-        past_covariates: SeriesLike | None = None,
-        future_covariates: SeriesLike | None = None,
-        *,
-        rows: Rows | None = None,
-        reach: Sequence[int],
-        variation: float = 1.0,
-        random_state: Seed = None,
-    ) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
-        """What `augment` adds: as many points as `twins`, in twins that may outlast their source.
-
-        They suit a forecaster's `rows`, and go on by at most the `reach` of each series.
-        """
-        ahead = [
-            min(steps_ahead(len(one), self._series.window, rows), most)
-            for one, most in zip(as_panel(series), reach, strict=True)
-        ]
-        return self._twins(
-            series, n_series, past_covariates, future_covariates, True, variation, random_state,
-            ahead, rows,
-        )  # fmt: skip
 
     @plain_torch()
     def decompose(
@@ -211,43 +161,6 @@ class Analysis(GenerativeModel, FilteringModel):
         return schema.like(
             latents._source, core.effects.restore_to(np.sum(parts, 0), latents._effects)
         )
-
-    def _twins(
-        self,
-        series: SeriesLike,
-        n_series: int | Sequence[int],
-        past_covariates: SeriesLike | None,
-        future_covariates: SeriesLike | None,
-        noise: bool,
-        variation: float,
-        random_state: Seed,
-        ahead: int | list[int] = 0,
-        rows: Rows | None = None,
-    ) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
-        schema, model, sources = self.schema, self._series, as_panel(series)
-        counts = np.atleast_1d(np.asarray(n_series, object)).tolist()
-        counts = [require_integer("n_series", count, 0) for count in counts]
-        counts = counts if np.ndim(n_series) else counts * len(sources)
-        if len(counts) != len(sources):
-            raise ValueError(f"`n_series` holds {len(counts)} counts for {len(sources)} series.")
-        variation, rng = require_variation(variation), self._stream(random_state)
-        require_output(sum(map(int.__mul__, counts, map(len, sources))) * len(schema.names))
-        pasts = None if past_covariates is None else as_panel(past_covariates, "past_covariates")
-        longer, added = schema.encode_ahead(sources, ahead, pasts, future_covariates)
-        wanted, targets, covariates = np.flatnonzero(counts), [], []
-        explained = model.explain(longer.shortened([len(index) for index in added]), wanted)
-        makers = Twins.of_each(model, explained, noise, variation)
-        for i, maker in zip(wanted.tolist(), makers, strict=True):
-            source, own = sources[i], longer.select(np.array([i]))
-            index = index_ahead(source, len(added[i]))
-            for made, start, first in training_twins(maker, own, counts[i], rows, rng):
-                dates = index[start : start + made.shape[1]]
-                targets += schema.twins_like(
-                    source, made[:, first - start :], i, dates[first - start :]
-                )
-                if pasts:
-                    covariates += schema.pasts_like(pasts[i % len(pasts)], made, dates)
-        return targets, covariates if pasts else None
 
     def _samples(self, series: SeriesLike, num_samples: int) -> int:
         count = require_integer("num_samples", num_samples, 1)

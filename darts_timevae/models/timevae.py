@@ -18,6 +18,7 @@ from darts_timevae.models.options import as_bounds, as_profile, as_profiles, as_
 from darts_timevae.models.series.model import SeriesModel
 from darts_timevae.models.series.population import Population
 from darts_timevae.models.series.weights import require_weights, shipped
+from darts_timevae.models.twinning import Twinning
 from darts_timevae.models.windows import fitting
 from darts_timevae.models.windows.calibration import Calibration
 from darts_timevae.models.windows.core import Core, Units
@@ -33,7 +34,7 @@ _MAX_DENSE_HEAD = 20_000
 _MAX_BATCH_VALUES = 64_000_000
 
 
-class TimeVAE(Analysis):
+class TimeVAE(Twinning, Analysis):
     """A variational auto-encoder whose decoder sums level, trend, seasons and a residual.
 
     It works at two scales. A pretrained network reads whole series, and gives twins, parts, filled

@@ -31,7 +31,7 @@ def test_real_series_come_first_and_twins_resemble_their_source(seasonal, tiny):
     assert [twin.metadata["source"] for twin in twins] == [0, 0, 0, 1, 1, 1]
     for twin in twins:
         source = panel[twin.metadata["source"]]
-        assert twin.time_index.equals(source.time_index)
+        assert (len(twin), twin.freq) == (len(source), source.freq)
         assert twin.static_covariates.equals(source.static_covariates)
         assert twin.dtype == source.dtype
         assert twin.values().mean() == pytest.approx(source.values().mean(), rel=0.2)
@@ -50,7 +50,7 @@ def test_the_seed_decides_the_twins_and_the_callers_generator_is_left_alone(seas
 
 def test_a_fitted_generator_is_reused_without_training(seasonal, spy):
     spy.fit([seasonal(level=1000)])
-    twin = augment(seasonal(), generator=spy, ratio=1, variation=0)["series"][1]
+    twin = augment(seasonal(level=200), generator=spy, ratio=1, variation=0)["series"][1]
     assert len(spy.log) == 1
     assert twin.values().mean() > 1000
 
@@ -86,7 +86,7 @@ def test_too_little_data_gives_the_real_series_and_says_so(seasonal, caplog):
 
 
 @pytest.mark.parametrize(("first", "last"), [(0, 100), (25, 100), (0, 77), (25, 70)])
-def test_twins_yield_as_many_training_rows_as_their_source(seasonal, tiny, first, last):
+def test_whole_twins_yield_as_many_training_rows_as_their_source(seasonal, tiny, first, last):
     target = seasonal(100)[20:80]
     real = {
         "series": target,
@@ -96,10 +96,10 @@ def test_twins_yield_as_many_training_rows_as_their_source(seasonal, tiny, first
     }
     lags = {"lags": [-1], "lags_past_covariates": [-9, -2], "lags_future_covariates": [-9, 2]}
     features, weights = rows(real, **lags)
-    more_features, more_weights = rows(augment(**real, generator=tiny, ratio=2), **lags)
-    assert len(more_features) == 3 * len(features)
+    more_features, more_weights = rows(augment(**real, generator=tiny, ratio=1), **lags)
+    assert len(more_features) == 2 * len(features)
     assert np.isfinite(more_features).all()
-    np.testing.assert_array_equal(more_weights, np.tile(weights, (3, 1, 1)))
+    np.testing.assert_array_equal(more_weights, np.tile(weights, (2, 1, 1)))
 
 
 def test_values_after_the_target_do_not_reach_the_twins(seasonal, tiny):
@@ -150,7 +150,7 @@ def test_each_frequency_gets_its_share_of_twins(seasonal, tiny, fitted):
     assert sorted(twin.metadata["source"] for twin in twins) == [0, 0, 1, 1, 2, 2, 3, 3]
     for twin in twins:
         source = panel[twin.metadata["source"]]
-        assert twin.time_index.equals(source.time_index)
+        assert (len(twin), twin.freq) == (len(source), source.freq)
         assert twin.values().mean() == pytest.approx(source.values().mean(), rel=0.2)
 
 

@@ -216,7 +216,7 @@ def test_a_probabilistic_torch_model_takes_every_kind_of_input(seasonal, network
     model = wrap(inner, tiny).fit(panel, past, future, val_series=panel, **validation)
     assert model.uses_static_covariates
     assert len(model.model.trainer.val_dataloaders.dataset) == 2 * (60 - 14)
-    assert len(model.model.trainer.train_dataloader.dataset) == 6 * (60 - 14)
+    assert len(model.model.trainer.train_dataloader.dataset) == (2 + model.n_synthetic) * (60 - 14)
     inputs = (3, panel[0], seasonal(60, 1), future[0])
     assert model.predict(*inputs, num_samples=20).std().values().min() > 0
     assert model.predict(*inputs, predict_likelihood_parameters=True).width == 3

@@ -15,7 +15,6 @@ from pytorch_lightning import Callback
 from darts_timevae import compare_augmentation
 from darts_timevae.augmentation import RandomScaling, references
 from darts_timevae.augmentation.comparison import relative_change
-from darts_timevae.augmentation.folds import NUM_SAMPLES
 
 MODEL = LinearRegressionModel(lags=4, output_chunk_length=3)
 
@@ -208,9 +207,8 @@ def test_bias_and_coverage_describe_each_method():
     model = LinearRegressionModel(1, likelihood="quantile", quantiles=[0.1, 0.5, 0.9])
     table = compare(panel, model, n_origins=14, ratio=0).table
     assert table["coverage"].dropna().to_dict() == pytest.approx(
-        dict.fromkeys(
-            ["no augmentation", "RandomScaling", "random scaling", "exponential smoothing"], 0.8
-        ),
+        dict.fromkeys(["no augmentation", "RandomScaling", "random scaling"], 0.8)
+        | dict.fromkeys(["exponential smoothing", "TimeVAEForecaster"], 0.8),
         abs=0.12,
     )
     line = TimeSeries.from_values(np.arange(41.0))
@@ -218,7 +216,10 @@ def test_bias_and_coverage_describe_each_method():
     assert bias[["naive", "drift"]].tolist() == pytest.approx([-2 / 20, 0])
 
 
-def test_it_ends_with_the_method_of_lowest_error_and_prefers_the_simpler_of_equals(seasonal):
+def test_it_ends_with_the_method_of_lowest_error_and_prefers_the_simpler_of_equals(
+    seasonal, monkeypatch
+):
+    monkeypatch.delitem(references.REFERENCES, "TimeVAEForecaster")
     panel = [TimeSeries.from_values(seasonal(80, seed).values()) for seed in range(3)]
     result = compare(panel, LinearRegressionModel(12, output_chunk_length=3), ratio=0, n_origins=5)
     assert result.recommended == "no augmentation" == result.table["error"].idxmin()
@@ -229,17 +230,13 @@ def test_it_ends_with_the_method_of_lowest_error_and_prefers_the_simpler_of_equa
     assert compare(TimeSeries.from_values(np.ones(40))).recommended == "naive"
 
 
-def test_a_global_model_can_be_a_reference(seasonal, monkeypatch):
-    def learned(fold, seed):
-        model = LinearRegressionModel(
-            lags_future_covariates=[0], likelihood="quantile", quantiles=[0.1, 0.5, 0.9], alpha=0
-        ).fit(**fold.train.arguments())
-        return model.predict(fold.n_steps, **fold.scored.arguments(), num_samples=NUM_SAMPLES)
-
-    monkeypatch.setitem(references.REFERENCES, "oracle", learned)
-    panel = [seasonal(20), seasonal(seed=1)]
+def test_the_pretrained_forecaster_is_a_reference_and_reads_known_covariates(seasonal):
+    plans = [seasonal(n, 9).with_values(np.random.default_rng(n).normal(size=n)) for n in (20, 60)]
+    panel = [seasonal(len(plan), 1) + 5 * plan for plan in plans]
     model = LinearRegressionModel(4, lags_future_covariates=[-1])
-    assert compare(panel, model, future_covariates=panel).recommended == "oracle"
+    errors = compare(panel, model, future_covariates=plans).table["error"]
+    assert errors.idxmin() == "TimeVAEForecaster"
+    assert errors.min() < 0.5 * errors["exponential smoothing"]
 
 
 @pytest.mark.parametrize("stop", [KeyboardInterrupt, SystemExit])
