@@ -1,28 +1,29 @@
-"""What the augmentation benchmark compares: training sets, forecasters and references."""
+"""The arms of the augmentation benchmark: the ways in which a forecaster is trained."""
 
-import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
-import numpy as np
-from darts.models import ExponentialSmoothing, LinearRegressionModel, NBEATSModel, SKLearnModel
-from darts.models.forecasting.forecasting_model import GlobalForecastingModel
-from sklearn.ensemble import ExtraTreesRegressor
+from darts import TimeSeries
 
-from darts_timevae.augmentation import BlockBootstrap, RandomScaling, augment
-from darts_timevae.augmentation.cloning import clone
-from darts_timevae.augmentation.references import seasonal_naive
+from darts_timevae.augmentation import AugmentedForecaster, BlockBootstrap, RandomScaling, augment
+from darts_timevae.augmentation.ratio import auto_ratio
 from darts_timevae.augmentation.synthesis import Generator, Ratio
 from darts_timevae.augmentation.training_set import TrainingSet
+from darts_timevae.benchmark.forecasters import LSTM, NEURAL, build, fit_and_score, score_lstm
 from darts_timevae.benchmark.settings import Task
 from darts_timevae.benchmark.weights import UNTRAINED, held_out_weights
 from darts_timevae.models import TimeVAE
-from darts_timevae.training.quiet import quiet_lightning
 
-ARMS = ("none", "scaling", "bootstrap", "paper", "default")
-REFERENCES = ("seasonal_naive", "holt_winters")
-FORECASTERS = ("linear", "trees", "nbeats")
+ARMS = ("none", "scaling", "bootstrap", "paper", "untrained", "no_model", "default")
 RIVAL_RATIO = 30
+
+_WRAPPED = ("untrained", "default")
+_WITH_OPTIONS = (*_WRAPPED, "no_model")
+# The LSTM cannot be wrapped, so its default arm has no model already. The paper's short windows
+# would shorten its lookback.
+_NOT_FOR_LSTM = ("paper", "no_model")
 
 
 @dataclass(frozen=True)
@@ -38,33 +39,50 @@ class Options:
 
     def that_affect(self, arm: str, forecaster: str) -> dict[str, Any]:
         """Return those options on which this result depends."""
-        default = f"{self.generator or 'TimeVAE()'}, {self.ratio}, {self.variation}"
+        recipe = f"{self.generator or 'TimeVAE()'}, {self.ratio}, {self.variation}"
         return {
-            "options": default if arm == "default" else "",
-            "model": self.model_checksum if arm == "default" else 0,
+            "options": recipe if arm in _WITH_OPTIONS else "",
+            "model": self.model_checksum if arm in (*_WITH_OPTIONS, "paper") else 0,
             "paper_steps": self.paper_steps if arm == "paper" else 0,
-            "neural_steps": self.neural_steps if forecaster == "nbeats" else 0,
+            "neural_steps": self.neural_steps if forecaster in NEURAL else 0,
         }
 
 
-def training_arguments(arm: str, task: Task, options: Options, seed: int) -> dict[str, Any]:
-    """Return the `fit` arguments of one arm."""
+def applies(arm: str, forecaster: str, options: Options) -> bool:
+    """Whether `forecaster` can be trained in this arm, and in a way that no other arm repeats."""
+    if arm == "untrained" and not isinstance(options.generator, TimeVAE | None):
+        return False
+    return forecaster != LSTM or arm not in _NOT_FOR_LSTM
+
+
+def score_arm(
+    arm: str, forecasters: Sequence[str], task: Task, options: Options, seed: int
+) -> Iterator[dict[str, float]]:
+    """Train each forecaster as `arm` says, and yield its scores and the ratio that it got."""
+    shared = cache(partial(training_series, arm, task, options, seed))
+    for name in forecasters:
+        if name == LSTM:
+            yield score_lstm(shared(), task) | {"ratio": _ratio_in(shared(), task)}
+            continue
+        model = build(name, task, options.neural_steps, seed)
+        if arm not in _WRAPPED:
+            yield fit_and_score(model, shared(), task) | {"ratio": _ratio_in(shared(), task)}
+            continue
+        wrapper = AugmentedForecaster(model, **_recipe(arm, task, options), random_state=seed)
+        scores = fit_and_score(wrapper, task.train, task)
+        # The wrapper keeps no twins to count.
+        ratio = auto_ratio(task.train) if options.ratio == "auto" else options.ratio
+        yield scores | {"ratio": ratio if wrapper.n_synthetic else 0.0}
+
+
+def training_series(arm: str, task: Task, options: Options, seed: int) -> list[TimeSeries]:
+    """Return the real and synthetic series of one arm, made without knowing the forecaster."""
+    if arm == "none":
+        return task.train
     if arm == "paper":
         return _with_prior_samples(task, options.paper_steps, seed)
-    recipes: dict[str, dict[str, Any]] = {
-        "none": {"ratio": 0},
-        "scaling": {"generator": RandomScaling(), "ratio": RIVAL_RATIO},
-        "bootstrap": {
-            "generator": BlockBootstrap(task.protocol.season_length),
-            "ratio": RIVAL_RATIO,
-        },
-        "default": {
-            "generator": held_out_generator(options.generator, task.panel),
-            "ratio": options.ratio,
-            "variation": options.variation,
-        },
-    }
-    return augment(task.train, **recipes[arm], random_state=seed, verbose=False)
+    recipe = _recipe(arm, task, options)
+    return augment(task.train, **recipe, random_state=seed, verbose=False)["series"]
 
 
 def held_out_generator(generator: Generator | None, panel: str) -> Generator:
@@ -75,36 +93,24 @@ def held_out_generator(generator: Generator | None, panel: str) -> Generator:
     return generator
 
 
-def forecast(
-    forecaster: str, arguments: dict[str, Any], task: Task, neural_steps: int, seed: int
-) -> np.ndarray:
-    """Fit a forecaster, and return its (forecast, step, component) predictions."""
-    model = clone(_build(forecaster, task, neural_steps), seed)
-    with quiet_lightning():
-        model.fit(**arguments)
-        predictions = model.predict(task.protocol.horizon, task.histories)
-    return np.array([one.values() for one in predictions])
+def _recipe(arm: str, task: Task, options: Options) -> dict[str, Any]:
+    if arm == "scaling":
+        return {"generator": RandomScaling(), "ratio": RIVAL_RATIO}
+    if arm == "bootstrap":
+        cycle = max(task.protocol.season_length, 2)  # The shortest that STL takes.
+        return {"generator": BlockBootstrap(cycle), "ratio": RIVAL_RATIO}
+    generator = held_out_generator(options.generator, task.panel)
+    if arm == "untrained":
+        generator = generator.untrained_model(weights=UNTRAINED)
+    return {"generator": generator, "ratio": options.ratio, "variation": options.variation}
 
 
-def reference_forecast(name: str, task: Task) -> np.ndarray:
-    """Forecast each series from its own history alone."""
-    horizon, season = task.protocol.horizon, task.protocol.season_length
-    if name == "seasonal_naive":
-        return np.array([seasonal_naive(one.values(), horizon, season) for one in task.histories])
-    model = ExponentialSmoothing(damped=True, seasonal_periods=season)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Its optimiser often stops short on so few cycles.
-        columns = [
-            [
-                model.fit(one[name].astype(float)).predict(horizon).values()
-                for name in one.components
-            ]
-            for one in task.histories
-        ]
-    return np.array([np.hstack(parts) for parts in columns])
+def _ratio_in(series: list[TimeSeries], task: Task) -> float:
+    synthetic = [one for one in series if (one.metadata or {}).get("synthetic")]
+    return sum(map(len, synthetic)) / sum(map(len, task.train))
 
 
-def _with_prior_samples(task: Task, max_steps: int, seed: int) -> dict[str, Any]:
+def _with_prior_samples(task: Task, max_steps: int, seed: int) -> list[TimeSeries]:
     span = task.protocol.lags + task.protocol.horizon
     generator = TimeVAE.paper(
         span, weights=held_out_weights(task.panel), max_steps=max_steps, random_state=seed
@@ -112,31 +118,4 @@ def _with_prior_samples(task: Task, max_steps: int, seed: int) -> dict[str, Any]
     generator.fit(task.train, verbose=False)
     n_series = round(RIVAL_RATIO * sum(map(len, task.train)) / span)
     windows = generator.generate(n_series=n_series, random_state=seed)
-    real = TrainingSet.checked(task.train).in_pieces(span, span)
-    return {"series": real.series + windows}
-
-
-def _build(forecaster: str, task: Task, neural_steps: int) -> GlobalForecastingModel:
-    lags, horizon = task.protocol.lags, task.protocol.horizon
-    if forecaster == "linear":
-        return LinearRegressionModel(lags=lags, output_chunk_length=horizon)
-    if forecaster == "trees":
-        trees = ExtraTreesRegressor(30, max_features=0.5, min_samples_leaf=2)
-        return SKLearnModel(lags=lags, output_chunk_length=horizon, model=trees)
-    return NBEATSModel(
-        input_chunk_length=lags,
-        output_chunk_length=horizon,
-        num_stacks=2,
-        num_layers=2,
-        layer_widths=128,
-        expansion_coefficient_dim=16,
-        use_reversible_instance_norm=True,
-        batch_size=64,
-        n_epochs=neural_steps,  # Never reached before `max_steps`, which is the same in each arm.
-        pl_trainer_kwargs={
-            "max_steps": neural_steps,
-            "accelerator": "cpu",
-            "enable_progress_bar": False,
-            "enable_model_summary": False,
-        },
-    )
+    return TrainingSet.checked(task.train).in_pieces(span, span).series + windows

@@ -30,12 +30,14 @@ class UnavailableError(RuntimeError):
     """An optional reference cannot be imported or downloaded."""
 
 
-def load_method(name: str, panel: str, num_samples: int) -> Method:
-    """Prepare one of `METHODS` for all draws from a panel."""
-    protocol = PROTOCOLS[panel]
+def load_method(
+    name: str, panel: str, num_samples: int, protocol: Protocol | None = None
+) -> Method:
+    """Prepare one of `METHODS` for all draws from a panel, by default under its own protocol."""
+    protocol = protocol or PROTOCOLS[panel]
     if name in OWN_METHODS:
         weights = UNTRAINED if name == "untrained" else held_out_weights(panel)
-        return partial(_timevae, weights, num_samples, protocol)
+        return partial(timevae_forecast, weights, num_samples, protocol)
     if name == "chronos2":
         return partial(_chronos2, load_chronos2(protocol), protocol)
     if name == "ets_theta":
@@ -77,11 +79,17 @@ def _first_line(error: Exception) -> str:
     return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
 
 
-def _timevae(
-    weights: str, num_samples: int, protocol: Protocol, histories: list[TimeSeries], seed: int
+def timevae_forecast(
+    weights: str,
+    num_samples: int,
+    protocol: Protocol,
+    histories: list[TimeSeries],
+    seed: int,
+    train: list[TimeSeries] | None = None,
 ) -> Forecast:
+    """Fit `TimeVAEForecaster` on `train`, or else on `histories`, and continue the histories."""
     model = TimeVAEForecaster(random_state=seed, weights=weights)
-    model.fit(histories)
+    model.fit(train or histories)
     medians = model.predict(protocol.horizon, histories, num_samples=1)
     paths = model.predict(protocol.horizon, histories, num_samples=num_samples)
     return Forecast(

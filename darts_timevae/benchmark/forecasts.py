@@ -18,7 +18,7 @@ from darts_timevae.benchmark.forecast_methods import (
 )
 from darts_timevae.benchmark.grid import Cell, Rows, run_batches
 from darts_timevae.benchmark.panels import FORECAST_PANELS, load_panels
-from darts_timevae.benchmark.quantiles import Forecast, coverage, pinball
+from darts_timevae.benchmark.quantiles import Forecast
 from darts_timevae.benchmark.settings import SETTINGS, Task, draw_task
 from darts_timevae.benchmark.weights import model_checksum
 from darts_timevae.data.checks import require_integer
@@ -114,11 +114,8 @@ def run(
 
 def score(task: Task, forecast: Forecast) -> dict[str, float]:
     """Return the MASE, the pinball loss on its scale, and the coverage of the 80% interval."""
-    return {
-        "mase": task.score(forecast.point)["mase"],
-        "pinball": float((pinball(forecast.quantiles, task.actuals) / task.scales).mean()),
-        "coverage": coverage(forecast.quantiles, task.actuals),
-    }
+    scores = task.score_quantiles(forecast)
+    return {name: scores[name] for name in ("mase", "pinball", "coverage")}
 
 
 def summarize(results: pd.DataFrame) -> pd.DataFrame:

@@ -10,9 +10,10 @@ from darts import TimeSeries
 from darts.dataprocessing.transformers import Scaler
 
 from darts_timevae.augmentation.scoring import mase_scale
-from darts_timevae.benchmark.panels import PROTOCOLS, Protocol
+from darts_timevae.benchmark.panels import FORECAST_PANELS, PROTOCOLS, Protocol
+from darts_timevae.benchmark.quantiles import Forecast, coverage, pinball
 
-_COMPETITIONS = ("m1_monthly", "m3_monthly", "tourism_monthly", "m3_quarterly", "nn5_daily")
+_SEASONAL = tuple(name for name in FORECAST_PANELS if PROTOCOLS[name].season_length > 1)
 
 Units = Callable[[TimeSeries, TimeSeries], TimeSeries]
 """Rescales its second argument, by statistics of the first."""
@@ -47,32 +48,50 @@ class Setting:
         The steps to train on. None takes the panel's own, and 0 each series' whole history.
     width
         How many drawn series become the components of one. All of ETTh1's always do.
+    n_seasons
+        The seasons to train on, with one season of lags and half a season ahead. None keeps the
+        panel's own protocol.
+    delay
+        The horizons that pass between the fit and the forecast that is scored.
     """
 
     description: str
-    panels: tuple[str, ...] = _COMPETITIONS
+    panels: tuple[str, ...] = FORECAST_PANELS
     units: Units = _by_mean
     n_series: int | None = 10
     n: int | None = None
     width: int = 1
+    n_seasons: int | None = None
+    delay: int = 0
 
     @property
     def plentiful(self) -> bool:
-        """Whether the only question is harm, so that rivals and Holt-Winters are not run."""
+        """Whether the only question is harm, so that rivals and most references are left out."""
         return self.n is not None
+
+    def protocol(self, panel: str) -> Protocol:
+        """Return the lengths with which this setting uses `panel`."""
+        protocol = PROTOCOLS[panel]
+        if self.n_seasons is None:
+            return protocol
+        season = protocol.season_length
+        return protocol._replace(n=self.n_seasons * season, lags=season, horizon=season // 2)
 
 
 SETTINGS = {
     "standard": Setting("10 short series, each divided by its mean"),
-    "raw": Setting("the same series in their own units", units=_raw),
-    "scaler": Setting("the same series after Darts' Scaler", units=_by_darts_scaler),
-    "zero_mean": Setting("the same series with mean 0 and spread 1", units=_standardised),
+    "later": Setting("fitted once, and used a horizon later", delay=1),
+    "two_seasons": Setting("10 series of two seasons", _SEASONAL, n_seasons=2),
+    "three_seasons": Setting("10 series of three seasons", _SEASONAL, n_seasons=3),
+    "raw": Setting("the standard series in their own units", units=_raw),
+    "scaler": Setting("the standard series after Darts' Scaler", units=_by_darts_scaler),
+    "zero_mean": Setting("the standard series with mean 0 and spread 1", units=_standardised),
     "multivariate": Setting(
-        "the same series in pairs, and two weeks of all of ETTh1",
-        (*_COMPETITIONS, "etth1"),
+        "the standard series in pairs, and two weeks of all of ETTh1",
+        (*FORECAST_PANELS, "etth1"),
         width=2,
     ),
-    "single": Setting("one short series", (*_COMPETITIONS, "etth1"), n_series=1),
+    "single": Setting("one short series", (*FORECAST_PANELS, "etth1"), n_series=1),
     "counts": Setting("10 short series of counts, mostly zero", ("carparts",), _raw),
     "long_series": Setting("6,000 hours of one ETTh1 component", ("etth1",), n_series=1, n=6000),
     "whole_panels": Setting("every series with its whole history", n_series=None, n=0),
@@ -102,15 +121,23 @@ class Task:
         errors = np.abs(forecasts - self.actuals) / self.scales
         return {"mase": float(errors.mean()), "next_step": float(errors[:, 0].mean())}
 
+    def score_quantiles(self, forecast: Forecast) -> dict[str, float]:
+        """Add the pinball loss on the scale of MASE, and the coverage of the 80% interval."""
+        return self.score(forecast.point) | {
+            "pinball": float((pinball(forecast.quantiles, self.actuals) / self.scales).mean()),
+            "coverage": coverage(forecast.quantiles, self.actuals),
+        }
+
 
 def draw_task(setting: Setting, name: str, panel: list[TimeSeries], draw: int) -> Task:
     """Draw series from `panel`. Settings that differ only in units get the same series."""
-    protocol = PROTOCOLS[name]
+    protocol = setting.protocol(name)
     rng = np.random.default_rng([draw, zlib.crc32(name.encode())])
     horizon, n = protocol.horizon, setting.n or protocol.n
     # ETTh1 has few series, so draws differ in their dates and each makes many forecasts.
     n_origins = 1 if name != "etth1" else 30 if setting.plentiful else 7
-    held_out = n_origins * horizon
+    scored = n_origins * horizon
+    held_out = scored + setting.delay * horizon
     if name == "etth1":
         dropped = int(rng.integers(max(len(panel[0]) - n - held_out, 0) + 1))
     else:  # With nothing to draw, whole panels differ in their origin.
@@ -121,7 +148,7 @@ def draw_task(setting: Setting, name: str, panel: list[TimeSeries], draw: int) -
         end = len(panel[i]) - dropped
         if end >= n + held_out:
             one = _without_gaps(
-                panel[i][0 if setting.n == 0 else end - n - held_out : end], held_out
+                panel[i][0 if setting.n == 0 else end - n - held_out : end], held_out, scored
             )
             if mase_scale(one.values()[:-held_out], protocol.season_length).all():
                 drawn.append(one)
@@ -138,7 +165,7 @@ def draw_task(setting: Setting, name: str, panel: list[TimeSeries], draw: int) -
 
     drawn = [setting.units(one[:-held_out], one) for one in drawn]
     train = [one[:-held_out] for one in drawn]
-    cuts = [(one, end) for one in drawn for end in range(len(one) - held_out, len(one), horizon)]
+    cuts = [(one, end) for one in drawn for end in range(len(one) - scored, len(one), horizon)]
     scales = np.array([mase_scale(one.values(), protocol.season_length) for one in train])
     return Task(
         name,
@@ -150,12 +177,13 @@ def draw_task(setting: Setting, name: str, panel: list[TimeSeries], draw: int) -
     )
 
 
-def _without_gaps(series: TimeSeries, held_out: int) -> TimeSeries:
-    """Interpolate gaps, those in the training part without a look at what is held out."""
+def _without_gaps(series: TimeSeries, held_out: int, scored: int) -> TimeSeries:
+    """Interpolate gaps, without a look past the end of the training part or of the history."""
     if not np.isnan(series.values(copy=False)).any():
         return series
     frame = pd.DataFrame(series.values())
-    frame.iloc[:-held_out] = frame.iloc[:-held_out].interpolate(limit_direction="both")
+    for later in (held_out, scored):
+        frame.iloc[:-later] = frame.iloc[:-later].interpolate(limit_direction="both")
     return series.with_values(frame.interpolate(limit_direction="both").to_numpy())
 
 

@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from darts_timevae.augmentation import AugmentedForecaster, augment
+from darts_timevae.benchmark import augmentation_cost
 from darts_timevae.benchmark.choices import require_known
 from darts_timevae.benchmark.datasets import WINDOW_LENGTH, load_dataset
 from darts_timevae.benchmark.plain_loop import PlainLoop
@@ -26,7 +27,7 @@ from darts_timevae.evaluation import evaluate
 from darts_timevae.models import TimeVAE
 from darts_timevae.storage import PathLike
 
-SECTIONS = ("stockv", "energy", "augment", "growth", "start-up")
+SECTIONS = ("stockv", "energy", "augment", "cost", "growth", "start-up")
 
 # (series, steps, components, window) at a tenth of the size and at full size
 _GROWTH = {
@@ -66,7 +67,8 @@ def run(
     -------
     pandas.DataFrame
         One row per task: its `seconds`, the `peak_mb` by which the process grew, and where there
-        is one, the `baseline` in seconds and the `speedup` over it.
+        is one, the `baseline` in seconds and the `speedup` over it. The ``"cost"`` section gives
+        the CPU time of augmentation on one thread, and in `fits` its ratio to the forecaster's fit.
     """
     require_known("sections", sections, SECTIONS)
     loaded = {name: load_dataset(data, name) for name in sections if name in SECTIONS[:2]}
@@ -82,6 +84,8 @@ def run(
                     tasks = _interfaces(loaded[section].series, new_model, steps)
                 elif section == "augment":
                     tasks = _augmentation(new_model, steps)
+                elif section == "cost":
+                    tasks = augmentation_cost.measure(_simulated(10, 60, 1))
                 else:
                     tasks = _growth(new_model, threads) if section == "growth" else _start_up()
                 rows += [{"section": section, **row} for row in tasks]
@@ -97,13 +101,17 @@ def run(
 def format_table(results: pd.DataFrame) -> str:
     """Return the results of `run` as text."""
     styles = {"seconds": "{:.3f}", "peak_mb": "{:.0f}", "baseline": "{:.3f}", "speedup": "{:.2f}x"}
-    shown = results.assign(
-        **{name: results[name].map(style.format, "ignore") for name, style in styles.items()}
+    notes, is_cost = [f"{results.attrs.get('machine', '')}."], results["section"] == "cost"
+    if not is_cost.all():
+        notes.append("The baseline's training time is projected from a few hundred steps.")
+    if is_cost.any():
+        styles["fits"] = "{:.2f}"
+        notes.append(augmentation_cost.NOTE)
+    shown = results.assign(speedup=results["speedup"].mask(is_cost))
+    shown = shown.assign(
+        **{name: shown[name].map(style.format, "ignore") for name, style in styles.items()}
     )
-    return (
-        f"{shown.fillna('').to_string(index=False)}\n\n{results.attrs.get('machine', '')}. The "
-        "baseline's training time is projected from a few hundred steps."
-    )
+    return f"{shown.fillna('').to_string(index=False)}\n\n{' '.join(notes)}"
 
 
 def _warm_up() -> None:

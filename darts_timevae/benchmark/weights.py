@@ -20,10 +20,10 @@ def held_out_weights(panel: str) -> str:
     return next((name for name, sources in LEFT_OUT.items() if source in sources), "default")
 
 
-def model_checksum() -> int:
+def model_checksum(*more_packages: str) -> int:
     """Identify the shipped weights and the code that runs them, so that old results expire."""
     root, checksum = Path(darts_timevae.__file__).parent, 0
-    for package in _MODEL_PACKAGES:
+    for package in (*_MODEL_PACKAGES, *more_packages):
         for path in sorted((root / package).rglob("*")):
             if path.suffix in (".py", ".safetensors"):
                 checksum = zlib.crc32(path.read_bytes(), checksum)

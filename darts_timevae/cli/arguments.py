@@ -186,15 +186,21 @@ def _add_benchmark(commands: Any) -> None:
 
     parser = benchmark("augmentation", "measure how much augmentation lowers forecast error")
     add = parser.add_argument
-    add("--settings", nargs="+", metavar="NAME", help="such as standard, raw or counts; or all")
+    add("--settings", nargs="+", metavar="NAME", help="such as standard, later or raw; or all")
     add("--panels", nargs="+", metavar="NAME", help="such as m3_monthly")
     add("--arms", nargs="+", metavar="NAME", help="the methods to compare, such as default")
-    add("--forecasters", nargs="+", metavar="NAME", help="such as linear")
+    add(
+        "--forecasters",
+        nargs="+",
+        metavar="NAME",
+        help="of linear, trees, ridge_levelled, trees_levelled and nbeats (the default); "
+        "quantile_lightgbm, quantile_network and next_step_score; or all",
+    )
     add("--draws", nargs="+", type=int, metavar="N", help="seeds that pick the series")
     add("--ratio", type=_finite, metavar="X", help="synthetic points per real one (default: auto)")
     add("--variation", type=_finite, metavar="X", help="how far twins stray from their source")
     add("--paper-steps", type=_count, metavar="N", help="training steps of the paper's model")
-    add("--neural-steps", type=_count, metavar="N", help="training steps of N-BEATS")
+    add("--neural-steps", type=_count, metavar="N", help="training steps of each network")
     add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
     _add_jobs(parser)
 
@@ -259,7 +265,10 @@ def _add_benchmark(commands: Any) -> None:
     parser = benchmark("speed", "time each interface beside the published recipe")
     add = parser.add_argument
     add(
-        "--sections", nargs="+", metavar="NAME", help="of stockv, energy, augment, growth, start-up"
+        "--sections",
+        nargs="+",
+        metavar="NAME",
+        help="of stockv, energy, augment, cost, growth and start-up",
     )
     add("--threads", type=_count, metavar="N", help="CPU threads for both sides (default 1)")
     add("--max-steps", type=_count, metavar="N", help="training steps, for a quick trial")

@@ -1,8 +1,20 @@
+import sys
+
+import darts.models
 import numpy as np
 import pandas as pd
 import pytest
 
 from darts_timevae.benchmark.panels import PROTOCOLS
+
+
+@pytest.fixture
+def no_references(monkeypatch):
+    def offline(*arguments, **options):
+        raise OSError("No connection.\nCheck it.")
+
+    monkeypatch.setitem(vars(darts.models), "Chronos2Model", offline)
+    monkeypatch.setitem(sys.modules, "statsforecast.models", None)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -19,19 +18,12 @@ from darts_timevae.cli import main
 
 QUICK = {"draws": [0], "num_samples": 20}
 
+pytestmark = pytest.mark.usefixtures("no_references")
+
 
 @pytest.fixture(scope="module")
 def data(write_panels):
     return write_panels("m1_monthly", "m3_quarterly")
-
-
-@pytest.fixture(autouse=True)
-def no_references(monkeypatch):
-    def offline(*arguments, **options):
-        raise OSError("No connection.\nCheck it.")
-
-    monkeypatch.setitem(vars(darts.models), "Chronos2Model", offline)
-    monkeypatch.setitem(sys.modules, "statsforecast.models", None)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from darts_timevae.benchmark import speed
+from darts_timevae.benchmark import augmentation_cost, speed
 from darts_timevae.benchmark.plain_loop import PlainLoop
 from darts_timevae.benchmark.timing import in_new_process, timed
 from darts_timevae.cli.own_output import is_own_output
@@ -43,3 +43,13 @@ def test_a_run_compares_with_the_baseline_and_restores_the_threads(tmp_path):
     assert "their backtest" in speed.format_table(results)
     with pytest.raises(ValueError, match="no sections"):
         speed.run(sections=["fit"])
+
+
+def test_the_cost_of_augmentation_is_given_in_fits_of_the_forecaster(monkeypatch):
+    # A linear fit and augment, twice; then the plain TiDE and the wrapped one.
+    seconds = iter([2.0, 3.0, 4.0, 2.0, 1.0, 2.5])
+    monkeypatch.setattr(augmentation_cost, "_EPOCHS", 1)
+    monkeypatch.setattr(augmentation_cost, "cpu_seconds", lambda work: (work(), next(seconds))[1])
+    results = speed.run(sections=["cost"], verbose=False)
+    assert results["fits"].tolist() == [1.5, 0.5, 2.5]
+    assert "(0 twins)" not in speed.format_table(results)

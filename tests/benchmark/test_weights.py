@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from darts_timevae import TimeVAE
+from darts_timevae import AugmentedForecaster, TimeVAE
 from darts_timevae.augmentation import RandomScaling
 from darts_timevae.benchmark import arms, augmentation, weights
 from darts_timevae.benchmark.panels import PROTOCOLS
@@ -33,25 +33,33 @@ def test_the_checksum_follows_the_weights_and_the_code_of_the_model(tmp_path, mo
     assert after_writing("cli/entry.py", "1") == first
     retrained = after_writing("models/series/weights.safetensors", "2")
     assert len({first, retrained, after_writing("nn/layers.py", "1")}) == 3
+    alone, wider = model_checksum(), model_checksum("augmentation")
+    assert after_writing("augmentation/ratio.py", "1") == alone
+    assert model_checksum("augmentation") != wider
 
 
 @pytest.mark.parametrize("given", [None, {"max_steps": 2}, {"weights": "no_m1_tourism"}])
 def test_the_augmentation_benchmark_holds_out_each_panel(write_panels, monkeypatch, given):
     used = []
 
-    def augment(series, generator=None, **options):
-        used.extend([generator.model_params["weights"]] if generator else [])
+    def augment(series, generator, **options):
+        used.append(generator.model_params["weights"])
         return {"series": series}
 
+    def wrap(model, generator, **options):
+        used.append(generator.model_params["weights"])
+        return AugmentedForecaster(model, ratio=0)
+
+    monkeypatch.setattr(arms, "AugmentedForecaster", wrap)
     monkeypatch.setattr(arms, "augment", augment)
     augmentation.run(
         write_panels("m1_monthly", "m3_quarterly"),
         draws=[0],
-        arms=["default"],
+        arms=["default", "no_model", "untrained"],
         forecasters=["linear"],
         generator=given and TimeVAE(**given),
     )
-    assert used == ["no_m1_tourism", "no_m3_nn5"]
+    assert used == [*["no_m1_tourism"] * 2, "untrained", *["no_m3_nn5"] * 2, "untrained"]
 
 
 def test_generators_that_saw_nothing_are_left_as_they_are():
