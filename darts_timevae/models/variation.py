@@ -15,7 +15,6 @@ TREND_DAMPING = 0.4
 TREND = 0.7
 SEASON = 0.25
 NOISE = 0.15
-NOISE_DAMPING = 0.3
 WALK = 0.15
 
 
@@ -40,6 +39,6 @@ def draw_variation(variation: float, count: int, rng: np.random.Generator) -> Va
         shift=SHIFT * normal[1],
         trend=1 - TREND_DAMPING * damping + TREND * normal[2],
         season=np.exp(SEASON * normal[3]),
-        noise=(1 - NOISE_DAMPING * damping) * np.exp(NOISE * normal[4]),
+        noise=np.exp(NOISE * normal[4]),
         walk=WALK * variation * rng.random(count),
     )

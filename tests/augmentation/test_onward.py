@@ -185,7 +185,7 @@ def test_an_epoch_keeps_its_plain_steps_and_draws_other_rows_each_time(seasonal,
     _, plain = _fit(network, panel, options, ratio=0)
     model, seen = _fit(network, panel, options)
     assert len(seen) == len(plain)
-    assert len(np.unique(np.concatenate(seen))) > 0.7 * sum(map(len, seen))
+    assert len(np.unique(np.concatenate(seen))) > 1.5 * len(np.unique(np.concatenate(plain)))
     assert model.model.trainer_params.get("limit_train_batches") == limit
 
 

@@ -14,7 +14,7 @@ from darts.models import (
     NaiveEnsembleModel,
     RegressionEnsembleModel,
 )
-from statsmodels.datasets import elec_equip
+from statsmodels.datasets import elec_equip, sunspots
 
 from darts_timevae import TimeVAEForecaster
 
@@ -110,6 +110,17 @@ def test_gaps_and_a_mistyped_value_hardly_move_the_forecast(series):
         TimeVAEForecaster().fit(x).predict(7) for x in (series, series.with_values(values))
     )
     assert np.abs((clean - damaged).values()).max() < 0.6
+
+
+def test_a_cycle_of_no_fixed_length_is_forecast_better_than_by_its_last_value_or_mean():
+    spots = sunspots.load().data["SUNACTIVITY"].to_numpy()
+    windows = np.lib.stride_tricks.sliding_window_view(spots, 103)[::4]
+    history = [TimeSeries.from_values(one[:100]) for one in windows]
+    forecasts = np.array([TimeVAEForecaster().fit(x).predict(3).values()[:, 0] for x in history])
+    error, *naive = (
+        np.abs(one - windows[:, 100:]).mean() for one in (forecasts, windows[:, 99:100], spots.mean())
+    )
+    assert error < 0.7 * min(naive)
 
 
 def test_a_level_shift_is_followed(dated):

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from darts_timevae.data.panel import Panel
+from darts_timevae.models.series.echo import echo
 from darts_timevae.models.series.stretches import Stretch, conditioned
 from darts_timevae.nn.series import SeriesVAE
 
@@ -31,8 +32,12 @@ def complete(
         steps = torch.from_numpy(wanted - [[one.rows.start] for one in batch])
         if posterior is None:
             paths[cells] = [[values[one.known[0], one.column]] for one in batch]
-        elif white is None:
+            continue
+        straight_on = (steps == posterior.times[:, -1:] + 1 + torch.arange(steps.shape[1])).all(1)
+        if white is None and not straight_on.any():
             paths[cells] = posterior.median(steps).numpy()
-        else:
-            paths[cells] = posterior.draw(steps, torch.from_numpy(white[cells])).numpy()
+            continue
+        expected = echo(posterior.innovations(), steps.shape[1]) * straight_on[:, None]
+        surprises = expected[None] if white is None else expected + torch.from_numpy(white[cells])
+        paths[cells] = posterior.draw(steps, surprises).numpy()
     return paths

@@ -19,7 +19,7 @@ from darts_timevae.models.variation import draw_variation
 # The rest are whole twins, which show what is typical of a series at any time.
 _WHOLE_ROWS, _WHOLE_TWINS = 0.25, 0.25
 _MOST_PER_WHOLE = 6  # Each series costs Darts time, however short it is.
-_AT_THE_END = 0.55  # The share of short twins whose forecast starts where their source ends
+_AT_THE_END = 0.65  # The share of short twins whose forecast starts where their source ends
 _LATER = 1.5  # The others' starts up to so many horizons after that.
 # How much of the real residual and noise is drawn anew, and of `variation` is applied.
 _AT_THE_END_NEW, _ELSEWHERE_NEW = 0.2, 0.6
