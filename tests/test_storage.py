@@ -73,8 +73,8 @@ def test_a_foreign_file_is_named(data, tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade():
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
-        storage.from_bytes(with_header(version=2, checksum=None, state=None), "m")
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+        storage.from_bytes(with_header(version=3, checksum=None, state=None), "m")
 
 
 def test_an_interrupted_write_keeps_the_old_file(tmp_path):

@@ -111,7 +111,10 @@ def for_forecaster(
     covariates: list[Any] = [source.past_covariates] * len(twins)
     if pasts is not None and source.past_covariates is not None:
         real = _carried_on(source.past_covariates, target, end)
-        covariates = [_in_place_of(real, past) for past in pasts]
+        covariates = [
+            _in_place_of(real, past, _moved_by(target, twin))
+            for twin, past in zip(twins, pasts, strict=True)
+        ]
     return [
         source._replace(series=_renamed(twin, target.components), past_covariates=past)
         for twin, past in zip(twins, covariates, strict=True)
@@ -126,7 +129,13 @@ def _carried_on(other: TimeSeries, target: TimeSeries, end: Any) -> TimeSeries:
     return patterned(head, index, head.all_values(copy=False)[rows])
 
 
-def _in_place_of(real: TimeSeries, twin: TimeSeries) -> TimeSeries:
+def _moved_by(source: TimeSeries, twin: TimeSeries) -> int:
+    """The steps by which a twin of its source's length starts later. Its covariates do the same."""
+    whole = len(twin) == len(source)
+    return int(source.time_index.searchsorted(twin.start_time())) if whole else 0
+
+
+def _in_place_of(real: TimeSeries, twin: TimeSeries, first: int) -> TimeSeries:
     """Overwrite `real` with `twin`, and end with it. Earlier values stay, for lags to reach."""
     stop = int(real.time_index.searchsorted(twin.end_time(), "right"))
     values, own = real.all_values(copy=False)[:stop].copy(), twin.all_values(copy=False)
@@ -134,7 +143,7 @@ def _in_place_of(real: TimeSeries, twin: TimeSeries) -> TimeSeries:
         own = own[:, twin.components.get_indexer(real.components)]
     own = own[: len(own) - int((twin.time_index > real.end_time()).sum())]
     values[-len(own) :] = own[-stop:]
-    return patterned(real, real.time_index[:stop], values, twin.metadata)
+    return patterned(real, real.time_index[first:stop], values[first:], twin.metadata)
 
 
 def _names(series: TimeSeries, first: TimeSeries | None) -> pd.Index:

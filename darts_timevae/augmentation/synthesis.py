@@ -194,7 +194,7 @@ def _at_one_frequency(
         return None, None
     if not generator.is_fitted:
         seed = {"random_state": fit_seed} if generator.random_state is None else {}
-        generator = generator.untrained_model(**seed)
+        generator = generator.untrained_model(**seed, **_declared(generator, recipe.model, views))
         if isinstance(generator, GenerativeModel):
             generator = generator.for_twins()
         generator = generator.fit(**views.arguments(), verbose=verbose)
@@ -229,6 +229,20 @@ def _at_one_frequency(
             real.entries[position], made, pasts and [pasts[k] for k in chosen]
         )
     return TrainingSet(entries), generator
+
+
+def _declared(
+    generator: Generator, model: GlobalForecastingModel | None, views: TrainingSet
+) -> dict[str, Any]:
+    """The option that tells `generator` which of the covariates `model` reads as categories."""
+    if not isinstance(generator, TimeVAE):
+        return {}
+    names = list(generator.categorical_covariates or [])
+    for name in ("past_covariates", "future_covariates"):
+        given = getattr(views.entries[0], name)
+        stated = getattr(model, f"categorical_{name}", None) or []  # These include encoders'.
+        names += [one for one in stated if given is not None and one in given.components]
+    return {"categorical_covariates": names or None}
 
 
 def _observed(series: TimeSeries) -> np.ndarray:

@@ -32,6 +32,8 @@ def needs_no_twins(
     """
     wins = _STAND_IN_WINS if model is None else _WINS
     if model is None:
+        if views.entries[0].past_covariates is not None:
+            return False  # Twins keep what those foretell, which the generator's forecast ignores.
         model, real = _stand_in(views), views
     if not isinstance(model, SKLearnModel) or model.likelihood is not None:
         return False
@@ -82,7 +84,6 @@ def _stand_in(views: TrainingSet) -> LinearRegressionModel:
     first = views.entries[0]
     return LinearRegressionModel(
         lags=_STAND_IN_LAGS,
-        lags_past_covariates=None if first.past_covariates is None else _STAND_IN_LAGS,
         lags_future_covariates=None if first.future_covariates is None else (0, _STAND_IN_HORIZON),
         output_chunk_length=_STAND_IN_HORIZON,
         use_static_covariates=False,

@@ -26,6 +26,8 @@ _RESULT_HEADERS = (
     ["method", "error", "change", "low", "high", "verdict"],
     ["name", "score", "reference", "limit", "verdict"],
     ["setting", "panel", "draw", "arm", "forecaster"],
+    ["method", "panel", "draw"],
+    ["damage", "panel", "draw"],
     ["dataset", "source", "windows", "fit_seconds"],
     ["dataset", "percent", "method", "source", "seed"],
     ["section", "task", "seconds"],

@@ -228,6 +228,14 @@ class Calendar:
         return list(range(count))
 
     @property
+    def days_per_step(self) -> float:
+        """1 for business days too. It is 0 for months and for integers."""
+        if type(self.freq) in _PLAIN_BUSINESS_DAYS:
+            return float(self.freq.n)  # type: ignore[union-attr]
+        duration = _duration(self.freq)
+        return 0.0 if duration is None else float(duration / _DAY)
+
+    @property
     def _business_week(self) -> int:
         return int(_weekmask(self.freq).sum())
 

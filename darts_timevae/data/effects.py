@@ -5,17 +5,22 @@ promotion that it does not contain. Both are estimated over whole series and tak
 the network sees the data.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from darts_timevae.data.calendar import Calendar, Season
+from darts_timevae.data.codes import one_hot
+from darts_timevae.data.events import Events
 from darts_timevae.data.panel import Panel, evenly, group_mean
 from darts_timevae.data.regression import adaptive_ridge, wiggle
 from darts_timevae.data.seasons import period, season_profiles, shrink_profile
 
 _LAGS = (1, 2, 3)
+# The prior size of an effect, on the same step and on later ones, in standard deviations of the
+# series. It holds in check a covariate that the data cannot tell from a season.
+_NOW, _LATER = 6.0, 0.5
 
 
 @dataclass
@@ -30,6 +35,8 @@ class Effects:
     scale: np.ndarray
     feature_mean: np.ndarray  # (feature,)
     weights: np.ndarray  # (feature, component)
+    codes: list[list[float]] = field(default_factory=list)  # Of each covariate that has codes
+    events: Events = field(default_factory=Events)
 
     @classmethod
     def fit(
@@ -40,11 +47,13 @@ class Effects:
         slow: list[Season],
         fast: list[Season],
         window: int,
+        codes: list[list[float]],
+        events: Events,
     ) -> "Effects":
         width = panel.values.shape[1]
         future = np.zeros((1, 0)) if panel.future is None else panel.future
         scale = future.std(0)
-        features = future.shape[1] * (2 + len(_LAGS))
+        features = future.shape[1] * (2 + len(_LAGS)) + sum(map(len, codes)) + len(events)
         typical = int(panel.lengths.mean()) * max(width, features)
         panel = panel.select(evenly(len(panel), max(2_000_000 // typical, 8)))
 
@@ -58,6 +67,8 @@ class Effects:
                 np.where(np.ptp(future, axis=0) > 0, scale, 1.0),
                 np.zeros(features),
                 np.zeros((features, width)),
+                codes,
+                events,
             )
             if not slow and not features:
                 return effects, np.zeros(width)
@@ -82,7 +93,7 @@ class Effects:
         return bool(self.seasons or self.weights.size)
 
     def pooled(self, panel: Panel, calendar: Calendar) -> list[np.ndarray]:
-        """The (row, component) effect of each slow season, and last that of the covariates."""
+        """The (row, component) effect of each slow season, and last of covariates and events."""
         terms = [
             profile[calendar.season_index(panel.stamps, season)]
             for season, profile in zip(self.seasons, self.profiles, strict=True)
@@ -108,7 +119,7 @@ class Effects:
             left, reach = self._misfit(panel, calendar, terms, fast, window)
             for rows in map(panel.rows, range(len(panel))):
                 terms[-1][rows] += features[rows] @ adaptive_ridge(
-                    wiggles[rows], reach[rows], left[rows]
+                    wiggles[rows], reach[rows], left[rows], self._prior(features)
                 )
         return terms
 
@@ -133,11 +144,18 @@ class Effects:
         return (values - shift) / np.where(gain > 0.1, gain, np.nan)
 
     def _features(self, panel: Panel) -> np.ndarray:
-        assert panel.future is not None
-        now = (panel.future - self.center) / self.scale
+        future = np.zeros((len(panel.stamps), 0)) if panel.future is None else panel.future
+        now = (future - self.center) / self.scale
         lags = [np.nan_to_num(panel.lagged(now, lag)) for lag in _LAGS]
+        flags = [one_hot(future, self.codes), self.events.table(panel.stamps)]
         # The square of a 0/1 flag is the flag again, which the regression's penalty settles.
-        return np.hstack([now, np.square(now.clip(-3, 3)) / 3, *lags]) - self.feature_mean
+        return np.hstack([now, np.square(now.clip(-3, 3)) / 3, *lags, *flags]) - self.feature_mean
+
+    def _prior(self, features: np.ndarray) -> np.ndarray:
+        """The largest standard deviation that each feature's weight may have before the data."""
+        sizes, count = np.full(features.shape[1], _NOW), len(self.center)
+        sizes[2 * count : (2 + len(_LAGS)) * count] = _LATER
+        return sizes / np.maximum(np.ptp(features, axis=0), 1)
 
     def _misfit(
         self,
@@ -175,7 +193,9 @@ class Effects:
             for _ in range(4):
                 left, reach = misfit(window)
                 left = left + reach * (wiggles @ self.weights)
-                self.weights = adaptive_ridge(wiggles, reach, left)
+                self.weights = adaptive_ridge(
+                    wiggles, reach, left, self._prior(self._features(panel))
+                )
         whole = Panel(panel.values, panel.stamps, panel.bounds[[0, -1]])
         for k, season in list(enumerate(self.seasons))[self.given :]:
             index = calendar.season_index(panel.stamps, season)
@@ -189,11 +209,12 @@ class Effects:
         return np.nansum(misfit(max([window, *map(period, self.seasons)]))[0] ** 2, axis=0)
 
     def state(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return vars(self) | {"events": vars(self.events)}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        effects = cls(**state)
+        fields: dict[str, Any] = state | {"events": Events(**state.get("events", {}))}
+        effects = cls(**fields)
         effects.seasons = [(count, duration) for count, duration in effects.seasons]
         return effects
 

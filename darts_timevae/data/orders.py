@@ -80,6 +80,17 @@ class Order:
             )
         ]
 
+    def deliver_past(self, values: np.ndarray, targets: list[TimeSeries]) -> list[TimeSeries]:
+        """Dress (series, time, covariate) values as the past covariates of `targets`."""
+        first = TimeSeries(
+            targets[0].time_index,
+            values[0],
+            components=self.schema.past,
+            metadata={"synthetic": True},
+        )
+        pairs = zip(targets, values[..., None], strict=True)
+        return [patterned(first, target.time_index, one) for target, one in pairs]
+
 
 def require_output(count: int) -> None:
     if count > MAX_OUTPUT:

@@ -16,6 +16,7 @@ class Panel:
     stamps: np.ndarray  # (row,), integers or datetime64
     bounds: np.ndarray
     future: np.ndarray | None = None  # (row, future covariate)
+    kinds: np.ndarray | None = None  # (series,): from 1 on by static covariates, and 0 if unknown
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -29,17 +30,18 @@ class Panel:
     def select(self, series: np.ndarray, tail: int | None = None) -> "Panel":
         """Keep the given series, and of each at most the last `tail` steps."""
         lengths = self.lengths[series] if tail is None else self.lengths[series].clip(max=tail)
-        return self._before(self.bounds[series + 1], lengths)
+        kinds = None if self.kinds is None else self.kinds[series]
+        return self._before(self.bounds[series + 1], lengths, kinds)
 
     def shortened(self, steps: list[int]) -> "Panel":
         """Drop so many `steps` from the end of each series."""
-        return self._before(self.bounds[1:] - steps, self.lengths - steps)
+        return self._before(self.bounds[1:] - steps, self.lengths - steps, self.kinds)
 
-    def _before(self, ends: np.ndarray, lengths: np.ndarray) -> "Panel":
+    def _before(self, ends: np.ndarray, lengths: np.ndarray, kinds: np.ndarray | None) -> "Panel":
         bounds = np.append(0, lengths.cumsum())
         rows = np.arange(bounds[-1]) + np.repeat(ends - bounds[1:], lengths)
         future = None if self.future is None else self.future[rows]
-        return Panel(self.values[rows], self.stamps[rows], bounds, future)
+        return Panel(self.values[rows], self.stamps[rows], bounds, future, kinds)
 
     @cached_property
     def lengths(self) -> np.ndarray:

@@ -58,5 +58,6 @@ def patterned(
     if metadata is not None:
         attributes[METADATA_TAG] = dict(metadata)
     vars(series).update(vars(pattern), _time_index=index, _values=values, _attrs=attributes)
-    vars(series).update(_start_time=None, _end_time=None)  # Darts remembers these once asked.
+    for remembered in ("_start_time", "_end_time"):
+        vars(series).pop(remembered, None)
     return series

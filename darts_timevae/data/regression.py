@@ -18,8 +18,13 @@ def wiggle(
     return values
 
 
-def adaptive_ridge(features: np.ndarray, reach: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Adaptive ridge of each target on `reach * features`: weak evidence ends at no effect."""
+def adaptive_ridge(
+    features: np.ndarray, reach: np.ndarray, targets: np.ndarray, prior: np.ndarray | float = np.inf
+) -> np.ndarray:
+    """Adaptive ridge of each target on `reach * features`: weak evidence ends at no effect.
+
+    `prior` caps the standard deviation that a weight is allowed before the data is seen.
+    """
     weights = np.zeros((features.shape[1], targets.shape[1]))
     for column, target in enumerate(targets.T):
         known = ~np.isnan(target)
@@ -32,6 +37,6 @@ def adaptive_ridge(features: np.ndarray, reach: np.ndarray, targets: np.ndarray)
         for _ in range(8):
             beta = np.linalg.solve(gram + np.diag(penalty), moment)
             noise = max(y @ y - 2 * beta @ moment + beta @ gram @ beta, 1e-6 * (y @ y)) / len(y)
-            penalty = noise / (beta**2 + 1e-6 * noise) + 1e-6 * len(y)
+            penalty = noise / np.minimum(beta**2 + 1e-6 * noise, prior**2) + 1e-6 * len(y)
         weights[:, column] = beta / size
     return weights

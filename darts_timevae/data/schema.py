@@ -1,7 +1,7 @@
 """What a model remembers about the form of its data: series to a panel, and arrays to series."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +10,10 @@ from darts import TimeSeries
 
 from darts_timevae.data.calendar import Calendar
 from darts_timevae.data.checks import SeriesLike, as_panel, values_by_name
+from darts_timevae.data.codes import find_codes
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.patterns import dressed
-from darts_timevae.data.statics import Statics
+from darts_timevae.data.statics import Statics, kind_of
 
 MIN_OBSERVED = 8
 MAX_COMPONENTS = 2_000
@@ -30,6 +31,10 @@ class Schema:
     calendar: Calendar
     hierarchy: dict[str, list[str]] | None
     statics: Statics
+    past_codes: list[list[float]] = field(default_factory=list)  # Of each covariate that has codes
+    future_codes: list[list[float]] = field(default_factory=list)
+    kind_columns: list[str] = field(default_factory=list)  # Static covariates that series share
+    kinds: list[list[Any]] = field(default_factory=list)  # The values that they take together
 
     @classmethod
     def fit(
@@ -38,6 +43,7 @@ class Schema:
         past_covariates: SeriesLike | None,
         future_covariates: SeriesLike | None,
         fewest: int = MIN_OBSERVED,
+        categorical: Sequence[str] = (),
     ) -> tuple[Self, Panel, np.ndarray]:
         """Return the schema, the checked panel, and the static label of each series."""
         if isinstance(series, np.ndarray):
@@ -68,6 +74,7 @@ class Schema:
             panel = schema.encode(targets, past_covariates, future_covariates)
             schema._require_visible_conditions(panel)
             schema.statics, labels = Statics.fit(targets, names)
+            panel = schema._find_categories(targets, panel, list(categorical))
             start, end = pd.Index([panel.stamps.min(), panel.stamps.max()]).tolist()
             # Series may differ in their anchor, such as the day of the week.
             if not isinstance(calendar.freq, int):
@@ -80,6 +87,30 @@ class Schema:
                 f"{fewest} are needed. Pass longer or more series."
             )
         return schema, panel, labels
+
+    def _find_categories(
+        self, targets: list[TimeSeries], panel: Panel, declared: list[str]
+    ) -> Panel:
+        """Note the codes of the covariates and the kinds of series, and give `panel` its kinds."""
+        if unknown := sorted(set(declared) - {*self.past, *self.future}):
+            raise ValueError(
+                f"`categorical_covariates` names {unknown}, but the covariates are "
+                f"{self.past + self.future}. Name only those."
+            )
+        self.past_codes = find_codes(panel.values[:, len(self.components) :], self.past, declared)
+        if panel.future is not None:
+            self.future_codes = find_codes(panel.future, self.future, declared)
+        self.kind_columns = self.statics.shared_columns()
+        for one in targets if self.kind_columns else []:
+            if (kind := kind_of(one, self.kind_columns)) not in self.kinds:
+                self.kinds.append(kind)
+        return replace(panel, kinds=self._kinds(targets))
+
+    def _kinds(self, targets: list[TimeSeries]) -> np.ndarray | None:
+        if not self.kinds:
+            return None
+        found = (kind_of(one, self.kind_columns) for one in targets)
+        return np.array([self.kinds.index(kind) + 1 if kind in self.kinds else 0 for kind in found])
 
     @classmethod
     def _fit_array(cls, array: np.ndarray) -> tuple[Self, Panel]:
@@ -141,6 +172,7 @@ class Schema:
             np.concatenate([index.to_numpy() for index in indexes]),
             np.append(0, np.cumsum([len(index) for index in indexes])),
             self.encode_future(future_covariates, indexes),
+            self._kinds(targets),
         )
         self._require_values(panel)
         return panel
@@ -155,15 +187,15 @@ class Schema:
         """As `encode`, with `n` unobserved steps after each series. Also return their indexes."""
         past = self.encode(targets, past_covariates, future_covariates)
         counts = np.broadcast_to(n, len(targets))
-        ends = [
-            (one.freq, one.end_time(), one.time_index.name, count)
-            for one, count in zip(targets, counts.tolist(), strict=True)
-        ]
-        after = {
-            (freq, end, name, count): Calendar(freq, end, end, name).index(end, count + 1)
-            for freq, end, name, count in set(ends)
-        }
-        added, at = [after[end][1:] for end in ends], np.repeat(past.bounds[1:], counts)
+        added, previous = list[pd.Index](), None
+        for one, count in zip(targets, counts.tolist(), strict=True):
+            axis = Calendar(one.freq, one.end_time(), one.end_time(), one.time_index.name)
+            if (axis, count) == previous:  # Listing dates takes longer than forecasting them.
+                added.append(added[-1])
+            else:
+                added.append(axis.index(axis.last, count + 1)[1:] if count else one.time_index[:0])
+            previous = axis, count
+        at = np.repeat(past.bounds[1:], counts)
         future = self.encode_future(future_covariates, added)
         panel = Panel(
             np.insert(past.values, at, np.nan, axis=0),
@@ -172,6 +204,7 @@ class Schema:
             None
             if future is None or past.future is None
             else np.insert(past.future, at, future, 0),
+            past.kinds,
         )
         return panel, added
 

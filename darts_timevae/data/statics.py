@@ -13,6 +13,7 @@ StaticRequest: TypeAlias = Mapping[str, Any] | pd.Series | pd.DataFrame
 
 _MOST_CLASSES = 64
 _MOST_IDS = 8
+_MOST_KINDS = 16
 
 
 def _plain(value: Any) -> Any:
@@ -78,6 +79,16 @@ class Statics:
                 classes = joint
         return classes
 
+    def shared_columns(self) -> list[str]:
+        """Columns that sort the series into a few kinds, with two or more in each on average."""
+        most, names = min(self.counts.sum() // 2, _MOST_KINDS), list[str]()
+        kinds = np.zeros(len(self.labels), np.int64)
+        for name in sorted(self.columns, key=lambda name: self._codes(name).max()):
+            joint = np.unique(kinds * len(kinds) + self._codes(name), return_inverse=True)[1]
+            if kinds.max() < joint.max() < most:
+                kinds, names = joint, [*names, name]
+        return names
+
     def matching(self, request: Mapping[str, Any]) -> np.ndarray:
         """Whether each label fits `request`. A measurement is fitted by those nearest to it."""
         match = np.ones(len(self.labels), bool)
@@ -137,6 +148,17 @@ class Statics:
     def _codes(self, name: str) -> np.ndarray:
         seen: dict[tuple[Any, ...], int] = {}
         return np.array([seen.setdefault(tuple(x.get(name, ())), len(seen)) for x in self.labels])
+
+
+def kind_of(series: TimeSeries, columns: list[str]) -> list[Any]:
+    """The first value of `series` in each of those static covariates, or None."""
+    table = series.static_covariates
+    cells = (
+        {}
+        if table is None
+        else dict(zip(map(str, table.columns), table.to_numpy(object)[0], strict=True))
+    )
+    return [_plain(cells.get(name)) for name in columns]
 
 
 def _note(forms: dict[str, dict[str, Any]], table: pd.DataFrame) -> None:

@@ -68,7 +68,7 @@ class Analysis(GenerativeModel, FilteringModel):
             model, plain = self._series, one.parts.signal[None]
             if count > 1:
                 plain = plain + fresh_noise(one.parts, count, model.cycle, rng)
-            values = model.effects.restore_to(plain, one.effects)
+            values = one.known.restore(plain)
             values = model.rules.obeyed_by(one.values).impose(values, snap=False)
             results.append(self.schema.like(source, np.moveaxis(values, 0, 2)))
         return _as_given(series, results)
@@ -183,20 +183,23 @@ class Analysis(GenerativeModel, FilteringModel):
 
     def _decomposition(self, source: TimeSeries, one: Explained) -> Decomposition:
         model, parts, signal = self._series, one.parts, one.parts.signal
-        effects = [np.where(model.effects.relative, signal * term, term) for term in one.effects]
-        seasons = dict(zip(model.effects.seasons, effects, strict=False))
+        seasons = {name: signal * x.share + x.amount for name, x in one.known.seasons.items()}
         for names, part in zip(model.branches.values(), parts.seasons, strict=True):
             # Weekdays and hours of the week share a branch, and the coarser takes its means.
             *coarser, finest = sorted(names)
             for season in coarser:
                 place = model.calendar.season_index(one.panel.stamps, season)
-                seasons[season] = group_mean(part, place, season[0])[0][place]
-                part = part - seasons[season]
+                means = group_mean(part, place, season[0])[0][place]
+                seasons[season], part = seasons.get(season, 0) + means, part - means
             if finest in model.seasons or part.any():
-                seasons[finest] = part
-        explained = parts.trend + parts.residual + sum(seasons.values())
-        # By difference, so that a gain cut off at 0 counts as the covariates' doing.
-        fitted = model.effects.restore_to(signal, one.effects) if self.schema.future else explained
+                seasons[finest] = seasons.get(finest, 0) + part
+        # Covariates, holidays and closed steps are left. Those that recur with a season join it.
+        fitted = one.known.restore(signal)
+        rest = fitted - parts.trend - parts.residual - sum(seasons.values())
+        for season in sorted(seasons, key=period) if one.known.closed.any() else []:
+            place = model.calendar.season_index(one.panel.stamps, season)
+            always = (group_mean(1.0 * one.known.closed, place, season[0])[0] == 1)[place]
+            seasons[season], rest = seasons[season] + rest * always, rest * ~always
         level = np.broadcast_to(parts.trend.mean(0), signal.shape)
 
         def dress(part: np.ndarray) -> TimeSeries:
@@ -207,8 +210,8 @@ class Analysis(GenerativeModel, FilteringModel):
             level=dress(level),
             trend=dress(parts.trend - level),
             seasons={season: dress(seasons[season]) for season in sorted(seasons, key=period)},
-            residual=dress(parts.residual),
-            covariates=dress(fitted - explained) if self.schema.future else None,
+            residual=dress(parts.residual if self.schema.future else parts.residual + rest),
+            covariates=dress(rest) if self.schema.future else None,
             noise=dress(one.values - fitted),
             _calendar=model.calendar,
             _degree=self.trend_degree or 0,

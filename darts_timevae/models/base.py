@@ -16,6 +16,7 @@ from darts_timevae.data.checks import (
     as_rng,
     require_integer,
     require_variation,
+    values_by_name,
 )
 from darts_timevae.data.orders import Order, place_order
 from darts_timevae.data.panel import Panel
@@ -38,6 +39,7 @@ class GenerativeModel(StoredModel):
 
     supports_twins = False
     supports_conditions = False
+    categorical_covariates: list[str] | None = None
     _in_a_hurry = False
 
     def fit(
@@ -66,8 +68,13 @@ class GenerativeModel(StoredModel):
             raise ValueError(
                 f"{self._title()} takes no covariates. Leave them out, or use TimeVAE()."
             )
-        schema, panel, labels = Schema.fit(series, past_covariates, future_covariates)
         fresh = type(self)(**self._options())
+        schema, panel, labels = Schema.fit(
+            series,
+            past_covariates,
+            future_covariates,
+            categorical=fresh.categorical_covariates or (),
+        )
         fresh._schema, fresh.metadata = schema, self.metadata
         if isinstance(series, np.ndarray) and fresh.window_length is None:
             fresh.window_length = min(series.shape[1], MAX_WINDOW)
@@ -100,6 +107,7 @@ class GenerativeModel(StoredModel):
         variation: float = 0.0,
         random_state: Seed = None,
         as_array: bool = False,
+        return_past_covariates: bool = False,
     ) -> Any:
         """Generate new series or, if `series` is given, twins of it.
 
@@ -126,6 +134,8 @@ class GenerativeModel(StoredModel):
             Repeats a result exactly. Without it, each call advances the model's own stream.
         as_array
             Whether to return one (series, time, component) array.
+        return_past_covariates
+            Whether to return a pair: the series, and the past covariates generated with them.
 
         Returns
         -------
@@ -139,6 +149,8 @@ class GenerativeModel(StoredModel):
         variation = require_variation(variation)
         if noise not in (True, False):
             raise ValueError(f"`noise` must be True or False, not {noise!r}.")
+        if return_past_covariates and not self.schema.past:
+            raise ValueError("The model was fitted without `past_covariates`, so it makes none.")
         if series is not None:
             if any(option is not None for option in (length, start, static_covariates)):
                 raise ValueError(
@@ -147,13 +159,18 @@ class GenerativeModel(StoredModel):
                 )
             if as_array and len(set(map(len, as_panel(series)))) > 1:
                 raise ValueError("`as_array` needs series of equal length. Leave it out.")
-            twins, _ = self.twins(
+            made, pasts = self.twins(
                 series, n_series, past_covariates, future_covariates,
                 noise=noise, variation=variation, random_state=random_state,
             )  # fmt: skip
-            if not as_array:
-                return twins
-            return np.stack([self.schema.target_values(twin, "twin") for twin in twins])
+            both: list[Any] = [made, pasts or []][: 1 + return_past_covariates]
+            if as_array:
+                names = (self.schema.components, self.schema.past)
+                both = [
+                    np.stack([values_by_name(x, own, "twin") for x in each])
+                    for each, own in zip(both, names, strict=False)
+                ]
+            return tuple(both) if return_past_covariates else both[0]
         if past_covariates is not None:
             raise ValueError("New series read no `past_covariates`. Pass `series` too, for twins.")
         rng, window = self._stream(random_state), self._window()
@@ -161,7 +178,13 @@ class GenerativeModel(StoredModel):
             self.schema, n_series, window, length, start, future_covariates, static_covariates, rng
         )
         values, labels = self._fill(order, noise, variation, rng)
-        return values if as_array else order.deliver(values, labels)
+        targets, past = map(
+            np.ascontiguousarray, np.split(values, [len(self.schema.components)], 2)
+        )
+        new: Any = targets if as_array else order.deliver(targets, labels)
+        if not return_past_covariates:
+            return new
+        return new, past if as_array else order.deliver_past(past, new)
 
     def generate_batches(
         self, n_series: int, batch_size: int = 1000, *, random_state: Seed = None, **options: Any
@@ -217,10 +240,9 @@ class GenerativeModel(StoredModel):
     def _fill(
         self, order: Order, noise: bool, variation: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `_sample`, but only the targets, in their dtype, and never NaN."""
+        """As `_sample`, but in the dtype of the targets, and never NaN."""
         values, labels = self._sample(order, noise, variation, rng)
         assert values.shape[2] == len(self.schema.names), "the components do not add up"
-        values = values[..., : len(self.schema.components)]
         values = np.ascontiguousarray(values, dtype=self.schema.dtype)
         if not np.isfinite([values.min(), values.max()]).all():
             raise FloatingPointError(
@@ -236,7 +258,8 @@ class GenerativeModel(StoredModel):
             plan = TimeSeries(index, np.zeros((2, len(schema.future))), components=schema.future)
         order = place_order(schema, 1, self._window(), 2, schema.calendar.first, plan, None, rng)
         with np.errstate(all="ignore"):
-            order.deliver(*self._fill(order, True, 0.0, rng))
+            values, labels = self._fill(order, True, 0.0, rng)
+            order.deliver(values[..., : len(schema.components)], labels)
 
     @abstractmethod
     def _fit(

@@ -39,9 +39,9 @@ class Decomposition:
     seasons
         Each seasonality by its (m, d) pair. `seasonality` is their sum.
     residual
-        Movement that is neither trend, season nor noise.
+        Movement that is neither trend, season nor noise. Without `covariates`, holidays too.
     covariates
-        The effect of the future covariates, against their mean in training.
+        The effect of the future covariates and of holidays, against their mean in training.
     """
 
     series: TimeSeries

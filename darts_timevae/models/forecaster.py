@@ -1,5 +1,6 @@
 """TimeVAE as a Darts forecasting model."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,13 @@ from darts.utils.serialization import add_safe_globals
 
 from darts_timevae import storage
 from darts_timevae.data.checks import Seed, SeriesLike, as_panel, as_rng, require_integer
+from darts_timevae.data.events import require_country
 from darts_timevae.data.orders import require_output
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.seasons import find_seasons, pick_window
+from darts_timevae.data.statics import Statics
+from darts_timevae.models.options import as_names
 from darts_timevae.models.saving import SafelySaved
 from darts_timevae.models.series.model import SeriesModel
 from darts_timevae.models.series.weights import require_weights, shipped
@@ -24,13 +28,20 @@ class TimeVAEForecaster(SafelySaved):
     """A pretrained, probabilistic forecaster for series with little history.
 
     It has no lags or horizon to choose, and takes gaps, outliers and several components. `fit`
-    learns what the series share: their seasons, the effect of future covariates, and rules such
-    as whole numbers. `predict` then reads the last 512 observed points of any series of that kind.
+    learns what the series share: seasons, holidays, closed days and the effect of future
+    covariates, which a series too short to show them inherits. `predict` then reads the last 512
+    observed points of any series of that form.
 
     Parameters
     ----------
     random_state
         Seeds the stream that samples are drawn from.
+    country
+        An ISO code such as ``"US"``, or with a region ``"DE-BY"``. The effect of each of its public
+        holidays is learned. Days that stand out on the same date each year need no country.
+    categorical_covariates
+        The names of covariates that hold codes, each with an effect of its own. Up to 12 whole
+        numbers are taken for codes without this.
     weights
         ``"no_m3_nn5"`` and ``"no_m1_tourism"`` never saw those public data sets, and are for
         benchmarks on them. ``"untrained"`` shows what pretraining adds.
@@ -41,9 +52,18 @@ class TimeVAEForecaster(SafelySaved):
     >>> model.predict(12, num_samples=500).plot()
     """
 
-    def __init__(self, random_state: Seed = None, weights: str = "default") -> None:
+    def __init__(
+        self,
+        random_state: Seed = None,
+        *,
+        country: str | None = None,
+        categorical_covariates: Sequence[str] | None = None,
+        weights: str = "default",
+    ) -> None:
         super().__init__()
         self.random_state, self.weights = random_state, require_weights(weights)
+        self.country = require_country(country)
+        self.categorical_covariates = as_names(categorical_covariates)
         self._rng = as_rng(random_state)
         self._model: SeriesModel | None = None
 
@@ -66,12 +86,16 @@ class TimeVAEForecaster(SafelySaved):
         """
         _refuse_past(past_covariates)
         targets = as_panel(series)
-        bare = [x.with_static_covariates(None) if x.has_static_covariates else x for x in targets]
-        schema, panel, _ = Schema.fit(bare, None, future_covariates, _SHORTEST)
+        schema, panel, _ = Schema.fit(
+            targets, None, future_covariates, _SHORTEST, self.categorical_covariates or ()
+        )
+        schema.statics = Statics([], np.ones(0))  # Only new series need the labels themselves.
         seasons = find_seasons(panel, schema.calendar)
         precision, window = float(np.finfo(schema.dtype).eps), pick_window(panel.lengths, seasons)
         rules = Rules.fit(panel, window, precision, schema.sums())
-        self._model = SeriesModel.fit(shipped(self.weights), schema, panel, rules, seasons)
+        self._model = SeriesModel.fit(
+            shipped(self.weights), schema, panel, rules, seasons, self.country
+        )
         alone = len(targets) == 1
         self.training_series = targets[0] if alone else None
         self.future_covariate_series = (

@@ -1,4 +1,4 @@
-"""Checks of the options that describe seasons and bounds."""
+"""Checks of the options that describe seasons, covariates and bounds."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -47,6 +47,15 @@ def as_profiles(profiles: Any) -> list[tuple[Season, list[list[float]]]]:
     pairs = list(profiles.items() if isinstance(profiles, Mapping) else profiles)
     seasons = as_seasons([season for season, _ in pairs])
     return [(s, as_profile(s, pair[1]).tolist()) for s, pair in zip(seasons, pairs, strict=True)]
+
+
+def as_names(names: Any) -> list[str] | None:
+    listed = [names] if isinstance(names, str) else names
+    if listed is not None and not (
+        isinstance(listed, list | tuple) and all(isinstance(x, str) for x in listed)
+    ):
+        raise ValueError(f"`categorical_covariates` must be a list of names, not {names!r}.")
+    return None if listed is None else list(listed)
 
 
 def as_bounds(bounds: Any) -> Bounds:

@@ -9,12 +9,15 @@ import numpy as np
 from darts_timevae.data.calendar import Season
 from darts_timevae.data.checks import Seed, require_integer, require_number
 from darts_timevae.data.effects import Effects
+from darts_timevae.data.events import Events, require_country
 from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Bounds, Rules
 from darts_timevae.data.seasons import find_seasons, period, pick_window
+from darts_timevae.data.totals import Totals
 from darts_timevae.models.analysis import Analysis
-from darts_timevae.models.options import as_bounds, as_profile, as_profiles, as_seasons
+from darts_timevae.models.options import as_bounds, as_names, as_profile, as_profiles, as_seasons
+from darts_timevae.models.series.known import Shared
 from darts_timevae.models.series.model import SeriesModel
 from darts_timevae.models.series.population import Population
 from darts_timevae.models.series.weights import require_weights, shipped
@@ -75,6 +78,8 @@ class TimeVAE(Twinning, Analysis):
         Of the optimiser. The defaults suit the recipe and the window.
     recipe
         ``"paper"`` turns off all additions to the published window model. See `TimeVAE.paper`.
+    country, categorical_covariates
+        Whose public holidays to learn, and which covariates hold codes. See `TimeVAEForecaster`.
     weights
         Of the pretrained network. See `TimeVAEForecaster`.
 
@@ -106,6 +111,8 @@ class TimeVAE(Twinning, Analysis):
         batch_size: int | None = None,
         learning_rate: float | None = None,
         recipe: Literal["default", "paper"] = "default",
+        country: str | None = None,
+        categorical_covariates: Sequence[str] | None = None,
         weights: str = "default",
     ) -> None:
         def integer(name: str, value: int | None, low: int, high: int) -> int | None:
@@ -121,6 +128,8 @@ class TimeVAE(Twinning, Analysis):
         self.seasons: Any = seasons if automatic or seasons is None else as_seasons(seasons) or None
         self.season_profiles = None if season_profiles is None else as_profiles(season_profiles)
         self.residual, self.recipe, self.weights = residual, recipe, require_weights(weights)
+        self.country = require_country(country)
+        self.categorical_covariates = as_names(categorical_covariates)
         self.bounds = None if bounds is None else as_bounds(bounds)
         self.reconstruction_weight = require_number(
             "reconstruction_weight", reconstruction_weight, 1e-6
@@ -214,7 +223,9 @@ class TimeVAE(Twinning, Analysis):
             rules.restrict(self.bounds, schema.components)
         shown = find_seasons(panel, calendar) if usual and published and not seasons else seasons
         network = shipped(self.weights)
-        self._series = SeriesModel.fit(network, schema, panel, rules, shown, usual, given)
+        self._series = SeriesModel.fit(
+            network, schema, panel, rules, shown, self.country, usual, given
+        )
         self._training = partial(
             self._fit_windows, panel, labels, given, budget, int(rng.integers(2**63)), verbose
         )
@@ -232,9 +243,14 @@ class TimeVAE(Twinning, Analysis):
         seasons = [season for season in self.seasons if season not in given]
         slow = [season for season in seasons if period(season) > window and not published]
         fast = [season for season in seasons if season not in slow]
-        effects = self._series.effects
-        if (effects.seasons, self._series.window) != ([*given, *slow], window):
-            effects = Effects.fit(panel, schema.calendar, given, slow, fast, window)
+        shared = self._series.shared
+        effects, same = shared.effects, ([*given, *slow], window)
+        # Unlike the series-level model, the window network is shown closed steps as they are.
+        if published or (effects.seasons, self._series.window) != same or (panel.values == 0).any():
+            events = Events() if published else effects.events
+            effects = Effects.fit(
+                panel, schema.calendar, given, slow, fast, window, effects.codes, events
+            )
         core = self._build(fitting.measure_units(panel, published), self._series.rules, effects)
         run = partial(
             train,
@@ -307,9 +323,12 @@ class TimeVAE(Twinning, Analysis):
     def _sample(
         self, order: Order, noise: bool, variation: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        if (population := self._trained()._population) is not None:
-            return population.sample(self._series, order, noise, variation, rng)
-        return sample(self._windows(), order, noise, variation, rng)
+        model, population = self._series, self._trained()._population
+        if population is not None:
+            values, labels = population.sample(model, order, noise, variation, rng)
+        else:
+            values, labels = sample(self._windows(), order, noise, variation, rng)
+        return values if self.recipe == "paper" else model.finish_new(values, order, noise), labels
 
     def _state(self) -> dict[str, Any]:
         population = self._trained()._population
@@ -324,7 +343,7 @@ class TimeVAE(Twinning, Analysis):
             usual = self.model_params["seasons"] == "auto" or self.recipe == "paper"
             self._series = SeriesModel(
                 shipped("default"), self.schema, self.seasons, usual, self._window(),
-                Effects.restore(state["effects"]), rules,
+                Shared.of(Effects.restore(state["effects"])), rules, Totals([], []),
             )  # fmt: skip
         if "population" in state:
             self._population = Population(**state["population"])

@@ -118,7 +118,8 @@ def test_a_cycle_of_no_fixed_length_is_forecast_better_than_by_its_last_value_or
     history = [TimeSeries.from_values(one[:100]) for one in windows]
     forecasts = np.array([TimeVAEForecaster().fit(x).predict(3).values()[:, 0] for x in history])
     error, *naive = (
-        np.abs(one - windows[:, 100:]).mean() for one in (forecasts, windows[:, 99:100], spots.mean())
+        np.abs(one - windows[:, 100:]).mean()
+        for one in (forecasts, windows[:, 99:100], spots.mean())
     )
     assert error < 0.7 * min(naive)
 
@@ -182,7 +183,7 @@ def test_backtests_residuals_ensembles_and_conformal_models_work(series):
 
 
 def test_saving_keeps_the_weights_and_the_stream_and_is_loaded_safely(series, tmp_path, run_script):
-    model = TimeVAEForecaster(0, "untrained").fit(series)
+    model = TimeVAEForecaster(0, weights="untrained").fit(series)
     model.predict(2, num_samples=3)
     model.save(tmp_path / "model.pkl")
     model.save(tmp_path / "clean.pkl", clean=True)

@@ -3,9 +3,11 @@
 A twin of the follower is a twin of what is its own, plus its answer to the twin of the leader.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from darts_timevae.data.panel import evenly
@@ -24,12 +26,14 @@ class Lead(NamedTuple):
     follower: int
     strength: float  # The correlation of their surprises
     lag: int
-    center: float
-    weights: np.ndarray  # By lag, from 0 on
+    codes: list[float]  # Of a leader whose values are codes
+    center: np.ndarray
+    weights: np.ndarray  # (feature, lag), with lags from 0 on
 
     def answer(self, leader: np.ndarray) -> np.ndarray:
         """What (..., time) values of the leader add to the follower."""
-        return _lagged(leader - self.center, len(self.weights)) @ self.weights
+        features = _features(leader, self.codes) - self.center[:, None]
+        return np.einsum("...ftl,fl->...t", _lagged(features, self.weights.shape[1]), self.weights)
 
 
 def find_leads(model: SeriesModel, sources: list[Explained]) -> list[list[Lead]]:
@@ -50,6 +54,14 @@ def known_or_signal(parts: Parts) -> np.ndarray:
     return np.where(np.isnan(parts.plain), parts.signal, parts.plain)
 
 
+def leading_values(model: SeriesModel, source: Explained) -> np.ndarray:
+    """The plain values without gaps. Codes stay as they are, and a gap takes the one before it."""
+    values, coded = known_or_signal(source.parts), list(model.coded)
+    if coded:
+        values[:, coded] = pd.DataFrame(source.values[:, coded]).ffill().bfill().to_numpy()
+    return values
+
+
 def _products(parts: Parts, columns: np.ndarray) -> np.ndarray:
     """The sums of products of surprises, as (by rank or by value, lag, leader, follower)."""
     surprises = standardised(
@@ -66,7 +78,7 @@ def _products(parts: Parts, columns: np.ndarray) -> np.ndarray:
 def _beyond_chance(products: np.ndarray, steps: int) -> np.ndarray:
     """The (lag, leader, follower) size of each correlation that counts, and 0 for the others."""
     by_rank, by_value = np.abs(products) / steps
-    chance = stats.norm.isf(_FALSE_ALARMS / max(np.count_nonzero(by_rank), 1)) / np.sqrt(steps)
+    chance = stats.norm.isf(_FALSE_ALARMS / max(int(np.count_nonzero(by_rank)), 1)) / np.sqrt(steps)
     # Ranks decide, or two lone spikes would pass for a relation.
     return np.maximum(by_rank, by_value).clip(max=1) * (by_rank > max(chance, _WEAKEST))
 
@@ -74,26 +86,62 @@ def _beyond_chance(products: np.ndarray, steps: int) -> np.ndarray:
 def _fitted(
     model: SeriesModel, source: Explained, strengths: np.ndarray, columns: np.ndarray
 ) -> list[Lead]:
-    """Give each component its strongest leader. No follower leads in turn."""
-    leads, parts = list[Lead](), source.parts
-    strengths[len(parts.plain) // 3 + 1 :] = 0
+    """Give each component its strongest leader. No follower leads in turn.
+
+    What codes do need not rise with them, so each covariate with codes is tried on each target.
+    """
+    leads, coded, own = list[Lead](), model.coded, source.parts.plain.copy()
+    strengths[len(own) // 3 + 1 :] = 0
+    for leader, follower in product(coded, range(model.targets)):
+        lead = _regressed(model, source, own, leader, follower, 0, _ECHOES)
+        if lead is not None and lead.strength > _WEAKEST:
+            leads.append(lead)
+            own[:, follower] -= lead.answer(leading_values(model, source)[:, leader])
+    taken = set(coded)
     for lag, i, j in sorted(np.argwhere(strengths).tolist(), key=lambda at: -strengths[tuple(at)]):
         leader, follower = int(columns[i]), int(columns[j])
-        followers, leaders = [one.follower for one in leads], [one.leader for one in leads]
-        too_few = np.isfinite(parts.plain[lag:, follower]).sum() < 3
-        if follower in followers + leaders or leader in followers or too_few:
+        if follower in taken or leader in [*coded, *(one.follower for one in leads)]:
             continue
-        values = known_or_signal(parts)[:, leader]
-        last = np.flatnonzero(strengths[:, i, j])[-1]
-        table = np.column_stack([parts.plain[:, follower], _lagged(values, last + _ECHOES + 1)])
-        table[:lag] = np.nan
-        table -= np.nanmean(table, axis=0)
-        table = wiggle(source.panel, model.calendar, table, model.quick_seasons, _LONGEST_LAG)
-        unit = np.sqrt(np.nanmean(table[:, 1:] ** 2)) or 1.0
-        weights = adaptive_ridge(table[:, 1:] / unit, np.ones((len(table), 1)), table[:, :1])
-        strength = strengths[lag, i, j]
-        leads.append(Lead(leader, follower, strength, lag, values.mean(), weights[:, 0] / unit))
+        last = int(np.flatnonzero(strengths[:, i, j])[-1]) + _ECHOES
+        if (lead := _regressed(model, source, own, leader, follower, lag, last)) is not None:
+            leads.append(lead._replace(strength=strengths[lag, i, j]))
+            taken |= {leader, follower}
     return leads
+
+
+def _regressed(
+    model: SeriesModel,
+    source: Explained,
+    own: np.ndarray,
+    leader: int,
+    follower: int,
+    lag: int,
+    last: int,
+) -> Lead | None:
+    """Fit the answer over lags up to `last`. The first `lag` steps answer to what nobody saw."""
+    codes = model.coded.get(leader, [])
+    features = _features(leading_values(model, source)[:, leader], codes)
+    table = np.column_stack([own[:, follower], *_lagged(features, last + 1)])
+    table[:lag] = np.nan
+    if np.isfinite(table[:, 0]).sum() < 3:
+        return None
+    table -= np.nanmean(table, axis=0)
+    table = wiggle(source.panel, model.calendar, table, model.quick_seasons, _LONGEST_LAG)
+    table = table[np.isfinite(table).all(axis=1)]
+    target, unit = table[:, :1], np.sqrt(np.mean(table[:, 1:] ** 2)) or 1.0
+    weights = adaptive_ridge(table[:, 1:] / unit, np.ones_like(target), target) / unit
+    share = 1 - np.square(target - table[:, 1:] @ weights).sum() / (np.square(target).sum() or 1.0)
+    strength = np.sqrt(max(share, 0)) * weights.any()
+    return Lead(
+        leader, follower, strength, lag, codes, features.mean(1), weights.reshape(len(features), -1)
+    )
+
+
+def _features(values: np.ndarray, codes: list[float]) -> np.ndarray:
+    """(..., feature, time): the values themselves, or a flag for each code."""
+    return (
+        1.0 * (values[..., None, :] == np.array(codes)[:, None]) if codes else values[..., None, :]
+    )
 
 
 def _lagged(values: np.ndarray, count: int) -> np.ndarray:

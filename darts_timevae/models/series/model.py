@@ -1,6 +1,6 @@
 """The series-level model of a panel: the pretrained network, and what the panel's series share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -8,14 +8,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from darts_timevae.data.calendar import Calendar, Season
+from darts_timevae.data.closures import Closures
 from darts_timevae.data.effects import Effects
+from darts_timevae.data.events import Events
+from darts_timevae.data.inheritance import Inheritance
+from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.seasons import period, pick_window
+from darts_timevae.data.totals import Totals
 from darts_timevae.models.series import stretches, weights
 from darts_timevae.models.series.chance import correlated, standardised
 from darts_timevae.models.series.completion import complete
+from darts_timevae.models.series.known import Known, Shared
 from darts_timevae.models.series.parts import Parts, explain
 from darts_timevae.nn.layers import weights_of
 from darts_timevae.nn.series import SeriesVAE
@@ -29,7 +35,7 @@ _VALUES_AT_ONCE = 500_000  # Parts take many times the memory of their series.
 class Explained(NamedTuple):
     panel: Panel  # Of this series alone
     parts: Parts
-    effects: list[np.ndarray]
+    known: Known
 
     @property
     def values(self) -> np.ndarray:
@@ -45,8 +51,9 @@ class SeriesModel:
     seasons: list[Season]  # Found or stated
     usual: bool  # Whether the calendar's usual seasons are branches too, to be used where they show
     window: int  # The steps over which a level counts as steady
-    effects: Effects
+    shared: Shared
     rules: Rules
+    totals: Totals
 
     @classmethod
     def fit(
@@ -56,19 +63,30 @@ class SeriesModel:
         panel: Panel,
         rules: Rules,
         seasons: list[Season],
+        country: str | None,
         usual: bool = True,
         given: dict[Season, np.ndarray] | None = None,
     ) -> Self:
-        """Learn the effects of long seasons and of covariates. `given` profiles stay as stated."""
-        given, window = given or {}, pick_window(panel.lengths, seasons)
+        """Learn what the series share. The `given` profiles of seasons stay as they are stated."""
+        given, window, calendar = given or {}, pick_window(panel.lengths, seasons), schema.calendar
         whole = np.median(panel.lengths) <= stretches.WHOLE
         longest = _LONGEST_BRANCH if whole else _LONGEST_IN_STRETCHES
         slow = [season for season in seasons if period(season) > longest]
         quick = [season for season in seasons if season not in slow]
-        effects = Effects.fit(panel, schema.calendar, given, slow, quick, window)
-        return cls(
-            network, schema, sorted([*seasons, *given], key=period), usual, window, effects, rules
+        totals, closures = Totals.fit(panel), Closures.fit(panel, calendar, seasons)
+        panel = panel.with_values(np.where(closures.own(panel, calendar), np.nan, panel.values))
+        panel = _anchored(panel)
+        events = Events.fit(panel, calendar, quick, window, country)
+        effects = Effects.fit(
+            panel, calendar, given, slow, quick, window, schema.future_codes, events
         )
+        if effects and quick:
+            panel = panel.with_values(effects.remove(panel.values, effects.pooled(panel, calendar)))
+        shared = Shared(
+            effects, closures, Inheritance.fit(panel, calendar, quick, len(schema.kinds))
+        )
+        seasons = sorted([*seasons, *given], key=period)
+        return cls(network, schema, seasons, usual, window, shared, rules, totals)
 
     @property
     def calendar(self) -> Calendar:
@@ -79,8 +97,13 @@ class SeriesModel:
         return len(self.schema.components)
 
     @cached_property
+    def coded(self) -> dict[int, list[float]]:
+        """The codes of each past covariate that has some, by its column in a panel."""
+        return {j: codes for j, codes in enumerate(self.schema.past_codes, self.targets) if codes}
+
+    @cached_property
     def quick_seasons(self) -> list[Season]:
-        return [season for season in self.seasons if season not in self.effects.seasons]
+        return [season for season in self.seasons if season not in self.shared.effects.seasons]
 
     @cached_property
     def branches(self) -> dict[float, list[Season]]:
@@ -88,7 +111,7 @@ class SeriesModel:
         found: dict[float, list[Season]] = {}
         for season in self.quick_seasons:
             found.setdefault(self.calendar.period(season), []).append(season)
-        taken = set(map(self.calendar.period, self.effects.seasons))
+        taken = set(map(self.calendar.period, self.shared.effects.seasons))
         for season in self.calendar.natural_seasons() if self.usual else []:
             if (steps := self.calendar.period(season)) <= _LONGEST_BRANCH and steps not in taken:
                 found.setdefault(steps, [season])
@@ -98,85 +121,115 @@ class SeriesModel:
     def cycle(self) -> int:
         return min(map(period, self.seasons), default=1)
 
+    def known(self, panel: Panel) -> Known:
+        return self.shared.known(panel, self.calendar, self.quick_seasons, self.window)
+
     def parts(self, plain: Panel) -> list[Parts]:
         return explain(self.network, plain, list(self.branches))
 
     def explain(self, panel: Panel, wanted: np.ndarray | None = None) -> Iterator[Explained]:
         """Take each series apart, or those at the `wanted` positions."""
-        for group in _groups(panel, wanted):
-            plain, effects = self._plain(group)
+        for group, plain, known in self._groups(panel, wanted):
             for i, parts in enumerate(self.parts(plain)):
-                own = [term[group.rows(i)] for term in effects]
-                yield Explained(group.select(np.array([i])), parts, own)
+                yield Explained(group.select(np.array([i])), parts, known.at(group.rows(i)))
 
     def impute(self, panel: Panel, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Each series' (count, time, component) values. One path is the median."""
-        for group in _groups(panel):
-            plain, effects = self._plain(group)
+        for group, plain, known in self._groups(panel):
             rows = np.flatnonzero(np.isnan(plain.values).any(axis=1))
             cover = stretches.covering(plain, list(self.branches))
             paths = np.repeat(plain.values[None], count, axis=0)
-            paths[:, rows] = self._complete(plain, cover, rows, count, rng)
-            paths = self.effects.restore_to(paths, effects)
+            paths[:, rows] = self._complete(
+                plain, cover, rows, self._white(plain, rows, count, rng)
+            )
+            paths = known.restore(paths)
             for own in map(group.rows, range(len(group))):
                 values = group.values[own]
                 filled = self.rules.obeyed_by(values).impose(paths[:, own], snap=count > 1)
-                yield np.where(np.isnan(values), filled, values)
+                filled = np.where(np.isnan(values), filled, values)
+                yield self.totals.obeyed_by(values).impose(filled, values)
 
     def forecast(
         self, panel: Panel, n: int, count: int, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
         """Each series' last `n` rows, which are unobserved. One path is the median."""
-        for group in _groups(panel):
-            plain, effects = self._plain(group)
+        for group, plain, known in self._groups(panel):
             rows = (group.bounds[1:, None] + np.arange(-n, 0)).ravel()
-            paths = self._complete(plain, stretches.latest(plain, n), rows, count, rng)
-            paths = self.effects.restore_to(paths, [term[rows] for term in effects])
+            white = self._white(plain, rows, count, rng)
+            paths = known.at(rows).restore(
+                self._complete(plain, stretches.latest(plain, n), rows, white)
+            )
             for i, own in enumerate(np.split(paths, len(group), axis=1)):
-                yield self.rules.obeyed_by(group.values[group.rows(i)]).impose(own)
+                values = group.values[group.rows(i)]
+                own = self.rules.obeyed_by(values).impose(own)
+                if self.totals.rising:
+                    last = np.broadcast_to(
+                        np.nan_to_num(np.nanmax(values, axis=0)), own[:, :1].shape
+                    )
+                    anchor = np.vstack([last[0], values[-n:]])
+                    own = self.totals.obeyed_by(values).impose(np.hstack([last, own]), anchor)[
+                        :, 1:
+                    ]
+                yield own
 
     def continued(
         self, plain: Panel, parts: Parts, spread: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Draw the last rows of one series without effects, each surprise times its `spread`.
+        """Draw the last rows of one plain series, with each surprise times its `spread`.
 
-        That is (path, row, 1), and `parts` are those of the rows before.
+        That is (path, row, component), and `parts` are those of the rows before.
         """
         count, n, _ = spread.shape
         white = _mirrored(_surprises(parts, (-(-count // 2), n), rng), count) * spread
-        rows, cover = len(plain.values) + np.arange(-n, 0), stretches.latest(plain, n)
-        return complete(self.network, plain, cover, list(self.branches), rows, white)
+        rows = len(plain.values) + np.arange(-n, 0)
+        return self._complete(plain, stretches.latest(plain, n), rows, white)
 
-    def own_effects(self, panel: Panel) -> list[np.ndarray]:
-        """The (row, component) effect of each long season, and last that of the covariates."""
-        if not self.effects:
-            return []
-        terms = self.effects.own(panel, self.calendar, self.quick_seasons, self.window)
-        return [np.where(panel.flat[panel.owner], 0.0, term) for term in terms]
+    def finish_new(self, values: np.ndarray, order: Order, noise: bool) -> np.ndarray:
+        """Give new series what all training series have: closed steps, totals and codes."""
+        if self.shared.closures:
+            closed = self.shared.closures.shared(order.conditions(), self.calendar, values.shape[2])
+            values = self.rules.impose(
+                np.where(closed.reshape(values.shape), 0, values), snap=noise
+            )
+        for j, codes in self.coded.items():
+            values[..., j] = np.take(codes, np.abs(values[..., j, None] - codes).argmin(-1))
+        return self.totals.impose(values)
 
     def _complete(
         self,
         plain: Panel,
-        cover: Iterator[stretches.Stretch],
+        cover: Iterable[stretches.Stretch],
         rows: np.ndarray,
-        count: int,
-        rng: np.random.Generator,
+        white: np.ndarray | None,
     ) -> np.ndarray:
-        white, half = None, -(-count // 2)
-        if count > 1 and plain.values.shape[1] == 1:
-            white = _mirrored(rng.standard_normal((half, len(rows), 1)), count)
-        elif count > 1:
-            sizes = np.bincount(plain.owner[rows], minlength=len(plain))
-            recent = _anchored(plain.select(np.arange(len(plain)), stretches.WHOLE + sizes.max()))
-            each = zip(self.parts(recent), sizes, strict=True)
-            white = _mirrored(np.hstack([_surprises(x, (half, n), rng) for x, n in each]), count)
-        return complete(self.network, plain, cover, list(self.branches), rows, white)
+        places = np.zeros(len(plain.stamps), int)
+        if self.quick_seasons:
+            places = self.calendar.season_index(plain.stamps, self.quick_seasons[0])
+        return complete(self.network, plain, cover, list(self.branches), places, rows, white)
 
-    def _plain(self, panel: Panel) -> tuple[Panel, list[np.ndarray]]:
-        """Take each series' own calendar and covariate effects out of it."""
-        if not (terms := self.own_effects(panel)):
-            return panel, []
-        return _anchored(panel.with_values(self.effects.remove(panel.values, terms))), terms
+    def _white(
+        self, plain: Panel, rows: np.ndarray, count: int, rng: np.random.Generator
+    ) -> np.ndarray | None:
+        if count == 1:
+            return None
+        half = -(-count // 2)
+        if plain.values.shape[1] == 1:
+            return _mirrored(rng.standard_normal((half, len(rows), 1)), count)
+        sizes = np.bincount(plain.owner[rows], minlength=len(plain))
+        recent = _anchored(plain.select(np.arange(len(plain)), stretches.WHOLE + sizes.max()))
+        each = zip(self.parts(recent), sizes, strict=True)
+        return _mirrored(np.hstack([_surprises(x, (half, n), rng) for x, n in each]), count)
+
+    def _groups(
+        self, panel: Panel, wanted: np.ndarray | None = None
+    ) -> Iterator[tuple[Panel, Panel, Known]]:
+        """Yield some series at a time: as they are, their plain values, and what was taken out."""
+        wanted = np.arange(len(panel)) if wanted is None else wanted
+        group = panel.lengths[wanted].cumsum() * panel.values.shape[1] // _VALUES_AT_ONCE
+        for positions in filter(len, np.split(wanted, np.flatnonzero(np.diff(group)) + 1)):
+            some = panel.select(positions)
+            known = self.known(some)
+            yield some, _anchored(some.with_values(known.remove(some.values))), known
 
     def state(self) -> dict[str, Any]:
         return {
@@ -184,22 +237,17 @@ class SeriesModel:
             "seasons": self.seasons,
             "usual": self.usual,
             "window": self.window,
-            "effects": self.effects.state(),
+            "totals": vars(self.totals),
+            **self.shared.state(),
         }
 
     @classmethod
     def restore(cls, state: dict[str, Any], schema: Schema, rules: Rules) -> Self:
         seasons = [(int(count), int(steps)) for count, steps in state["seasons"]]
-        network, effects = weights.restore(state["weights"]), Effects.restore(state["effects"])
-        return cls(network, schema, seasons, state["usual"], state["window"], effects, rules)
-
-
-def _groups(panel: Panel, wanted: np.ndarray | None = None) -> Iterator[Panel]:
-    wanted = np.arange(len(panel)) if wanted is None else wanted
-    group = panel.lengths[wanted].cumsum() * panel.values.shape[1] // _VALUES_AT_ONCE
-    return map(
-        panel.select, np.split(wanted, np.flatnonzero(np.diff(group)) + 1) if len(wanted) else []
-    )
+        return cls(
+            weights.restore(state["weights"]), schema, seasons, state["usual"], state["window"],
+            Shared.restore(state), rules, Totals(**state["totals"]),
+        )  # fmt: skip
 
 
 def _surprises(parts: Parts, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darts_timevae.data.marginals import few
 from darts_timevae.data.panel import Panel
 from darts_timevae.models.series.chance import in_own_units, redraw
 from darts_timevae.models.series.leads import known_or_signal
+from darts_timevae.models.series.occurrence import is_sparse
 from darts_timevae.models.series.twins import Twins
 from darts_timevae.models.variation import draw_variation
 
@@ -59,32 +61,16 @@ def training_twins(
     `longer` is the source with the unobserved steps after it. Without `rows`, each twin is as
     long as its source, so that any forecaster that can train on that can train on it.
     """
-    n, parts = len(twins.source.values), twins.parts
+    n, parts, targets = len(twins.source.values), twins.parts, twins.model.targets
     # Where a series keeps returning to one level, that level is what a forecaster must learn.
     moving, chance = parts.trend.var(0), np.square(parts.chance.size).mean(0)
-    twins.variation *= np.sqrt(
-        np.max((moving / np.maximum(moving + chance, 1e-300))[: twins.model.targets])
+    twins.variation *= np.sqrt(np.max((moving / np.maximum(moving + chance, 1e-300))[:targets]))
+    # Of a target with a few states, the model's forecast is a poorer guide than its past.
+    states = any(
+        j < targets and known[0] < known[-1] and few(known) and not is_sparse(known)
+        for j, known in twins.marginals.items()
     )
-    ahead = len(longer.values) - n
-    # The model's forecast of a sparse or few-valued target is a poorer guide than its past.
-    plain = not any(
-        j < twins.model.targets and known[0] < known[-1] for j, known in twins.marginals.items()
-    )
-    whole, ends = count, np.zeros(0, int)
-    if plain and rows is None and ahead:
-        whole = int(np.ceil(_WHOLE_TWINS * count))
-        ends = np.full(count - whole, ahead)
-    elif plain and rows is not None and ahead >= rows.horizon and n >= rows.span:
-        each = n / rows.span
-        wanted = max(
-            _WHOLE_ROWS * count * each / (n - rows.span + 1), count * (1 - _MOST_PER_WHOLE / each)
-        )
-        whole = int(np.clip(round(wanted), 1, count))
-        short = round((count - whole) * each)
-        later = np.linspace(1, ahead - rows.horizon, int((1 - _AT_THE_END) * short)).round()
-        ends = rows.horizon + np.append(
-            np.zeros(short - len(later)), later.clip(0, ahead - rows.horizon)
-        ).astype(int)
+    whole, ends = _share_out(count, n, 0 if states else len(longer.values) - n, rows)
     if whole:
         yield Piece(twins.draw(whole, rng), 0, 0)
     if not len(ends):
@@ -94,6 +80,23 @@ def training_twins(
     made = _onward(twins, longer, ends, rows, rng)
     for end in np.unique(ends).tolist():
         yield Piece(made[ends == end, start : n + end], start, n + end - span)
+
+
+def _share_out(count: int, n: int, ahead: int, rows: Rows | None) -> tuple[int, np.ndarray]:
+    """The number of whole twins, and how far past the source each of the others ends."""
+    if rows is None and ahead:
+        whole = int(np.ceil(_WHOLE_TWINS * count))
+        return whole, np.full(count - whole, ahead)
+    if rows is None or ahead < rows.horizon or n < rows.span:
+        return count, np.zeros(0, int)
+    each = n / rows.span  # Short twins with the points of a whole one
+    by_rows, by_cost = _WHOLE_ROWS * each / (n - rows.span + 1), 1 - _MOST_PER_WHOLE / each
+    whole = int(np.clip(round(count * max(by_rows, by_cost)), 1, count))
+    short = round((count - whole) * each)
+    later = np.linspace(rows.horizon + 1, ahead, int((1 - _AT_THE_END) * short)).round()
+    return whole, np.append(
+        np.full(short - len(later), rows.horizon), later.clip(max=ahead)
+    ).astype(int)
 
 
 def _onward(
@@ -109,7 +112,9 @@ def _onward(
         spread = np.where(forecast, float(rows.probabilistic), 1.0)
         new[ends == rows.horizon] = _AT_THE_END_NEW
     own = np.vstack([parts.plain, longer.values[-ahead:]])
-    future = model.continued(longer.with_values(own), parts, spread, rng)
+    # The median of sparse demand is 0, which would teach a forecaster to expect no sales.
+    sparse = np.array([is_sparse(column[~np.isnan(column)]) for column in parts.plain.T])
+    future = model.continued(longer.with_values(own), parts, np.where(sparse, 1.0, spread), rng)
 
     steady, share = parts.trend + parts.seasonality, new[:, None, None]
     fresh = in_own_units(share * redraw(parts.chance, count, model.cycle, rng), parts.chance)
@@ -120,4 +125,5 @@ def _onward(
     gains = draw_variation(twins.variation, count, rng)
     gains = gains._replace(size=gains.size**new, shift=gains.shift * new)
     plain = twins.resized(np.concatenate([past, future], axis=1), gains, rng)
-    return twins.finished(plain, model.own_effects(longer), None, rng)
+    plain = np.where(sparse, np.hstack([np.broadcast_to(known, past.shape), future]), plain)
+    return twins.finished(plain, model.known(longer), None, rng)

@@ -58,7 +58,7 @@ class Population:
         surprises = np.concatenate([standardised(one.parts.chance.innovations) for one in series])
         levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
         marginals = np.full((_QUANTILES, len(origin)), np.nan)
-        for j, known in odd_marginals(panel.values).items():
+        for j, known in odd_marginals(np.concatenate([one.parts.plain for one in series])).items():
             marginals[:, j] = known[(levels * len(known)).astype(int)]
         return cls(
             length=int(np.median(panel.lengths)),
@@ -105,9 +105,10 @@ class Population:
         if noise:
             shape += loudness * self._chance(count, length, rng)
         plain = self.origin + level + size * (shape + gains.shift[:, None, None])
-        effects = model.effects.pooled(conditions, model.calendar)
-        values = model.effects.restore_to(plain, [term.reshape(plain.shape) for term in effects])
-        if noise and not model.effects:
+        effects = model.shared.effects
+        terms = effects.pooled(conditions, model.calendar)
+        values = effects.restore_to(plain, [term.reshape(plain.shape) for term in terms])
+        if noise and not effects:
             odd = {j: known for j, known in enumerate(self.marginals.T) if not np.isnan(known[0])}
             give_marginals(values.reshape(1, -1, len(self.origin)), odd, np.ones(1), rng)
         return model.rules.impose(values, snap=noise), labels
@@ -132,6 +133,15 @@ def _seasons(model: SeriesModel) -> list[Season]:
     return [max(seasons) for seasons in model.branches.values()]
 
 
+def _with_inherited(model: SeriesModel, one: Explained) -> np.ndarray:
+    """The series' seasons, with what it takes from the panel where it is too short to show one."""
+    seasons = one.parts.seasons.copy()
+    for part, names in zip(seasons, model.branches.values(), strict=True):
+        for term in (one.known.seasons[name] for name in names if name in one.known.seasons):
+            part += one.parts.signal * term.share + term.amount
+    return seasons
+
+
 def _summary(
     model: SeriesModel, one: Explained, origin: np.ndarray, size: np.ndarray
 ) -> np.ndarray:
@@ -146,6 +156,6 @@ def _summary(
     )
     profiles = [
         group_mean(part / size, model.calendar.season_index(one.panel.stamps, season), season[0])[0]
-        for season, part in zip(_seasons(model), parts.seasons, strict=True)
+        for season, part in zip(_seasons(model), _with_inherited(model, one), strict=True)
     ]
     return np.vstack([logs, rise, *profiles])

@@ -4,7 +4,7 @@ Conditioning is cubic in the number of points, so a long series is read in overl
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +62,7 @@ def latest(panel: Panel, n: int) -> Iterator[Stretch]:
 def conditioned(
     network: SeriesVAE,
     values: np.ndarray,
-    stretches: Iterator[Stretch],
+    stretches: Iterable[Stretch],
     periods: list[float],
     by_wanted: bool = False,
 ) -> Iterator[tuple[list[Stretch], Posterior | None]]:

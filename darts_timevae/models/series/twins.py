@@ -1,6 +1,7 @@
 """Twins: the trend and seasons of one real series, widened, with residual and noise drawn anew."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -8,8 +9,15 @@ from scipy.ndimage import uniform_filter1d
 
 from darts_timevae.data.marginals import give_marginals, odd_marginals
 from darts_timevae.data.support import Support
-from darts_timevae.models.series.chance import correlated, in_own_units, redraw, standardised
-from darts_timevae.models.series.leads import Lead, find_leads, known_or_signal
+from darts_timevae.models.series.chance import (
+    correlated,
+    in_own_units,
+    other_rows,
+    redraw,
+    standardised,
+)
+from darts_timevae.models.series.known import Known
+from darts_timevae.models.series.leads import Lead, find_leads, known_or_signal, leading_values
 from darts_timevae.models.series.model import Explained, SeriesModel
 from darts_timevae.models.series.parts import Parts
 from darts_timevae.models.variation import SHIFT, SIZE, Variation, draw_variation
@@ -30,12 +38,14 @@ class Twins:
         variation: float,
     ) -> None:
         self.model, self.source, self.leads, self.noise = model, source, leads, noise
-        self.support = Support.of(source.values)
-        self.rules = self.support.narrowed(model.rules.obeyed_by(source.values))
+        shut = source.known.closed
+        shown = np.where(
+            shut & (~shut & ~np.isnan(source.values)).any(axis=0), np.nan, source.values
+        )
+        self.support = Support.of(shown)
+        self.rules = Support.of(source.values).narrowed(model.rules.obeyed_by(source.values))
         self.marginals = {
-            j: known
-            for j, known in odd_marginals(source.values).items()
-            if noise or known[0] == known[-1]
+            j: known for j, known in odd_marginals(shown).items() if noise or known[0] == known[-1]
         }
         self.parts = self._own_parts() if leads else source.parts
         # Where a driver explains the series, a forecaster needs that relation more than new
@@ -76,33 +86,41 @@ class Twins:
         return np.where(anchored, level * size, level + shift * deviation) + size * (plain - level)
 
     def finished(
-        self,
-        plain: np.ndarray,
-        effects: list[np.ndarray],
-        sizes: np.ndarray | None,
-        rng: np.random.Generator,
+        self, plain: np.ndarray, known: Known, sizes: np.ndarray | None, rng: np.random.Generator
     ) -> np.ndarray:
-        """Add effects and the answers to leaders, and impose the rules.
+        """Add what is `known` and the answers to leaders, and impose the rules.
 
-        With the `sizes` of the twins, sparse and few-valued components get their source's values.
+        With the `sizes` of the twins, components with odd marginals get their source's values.
         """
+        coded, codes = list(self.model.coded), self._codes(len(plain), plain.shape[1], rng)
 
         def finish() -> np.ndarray:
-            twins = self.support.confine(self.model.effects.restore_to(plain, effects))
+            twins = self.support.confine(replace(known, closed=np.False_).restore(plain))
             if sizes is not None:
                 give_marginals(twins, self.marginals, sizes, rng)
-            return self.rules.impose(twins, snap=self.noise)
+            return self.rules.impose(np.where(known.closed, 0.0, twins), snap=self.noise)
 
         twins = finish()
-        if not self.leads:
-            return twins
-        shown, plain = self.model.effects.remove(twins, effects), plain.copy()
-        shown = np.where(np.isnan(shown), plain, shown)
-        for lead in self.leads:
-            plain[..., lead.follower] += lead.answer(shown[..., lead.leader])
-        led, leaders = finish(), [lead.leader for lead in self.leads]
-        led[..., leaders] = twins[..., leaders]
-        return self.rules.impose(led, snap=self.noise)
+        if self.leads:
+            shown, plain = known.remove(twins), plain.copy()
+            shown = np.where(np.isnan(shown), plain, shown)
+            shown[..., coded] = codes
+            for lead in self.leads:
+                plain[..., lead.follower] += lead.answer(shown[..., lead.leader])
+            led, leaders = finish(), [lead.leader for lead in self.leads]
+            led[..., leaders] = twins[..., leaders]
+            twins = self.rules.impose(led, snap=self.noise)
+        twins[..., coded] = codes
+        return self.model.totals.obeyed_by(self.source.values).impose(twins)
+
+    def _codes(self, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
+        """Past covariates with codes stay real. After their end, they replay their own past."""
+        if not self.model.coded:
+            return np.zeros((count, length, 0))
+        real = leading_values(self.model, self.source)[:, list(self.model.coded)]
+        rows = other_rows(len(real), count, length - len(real), self.model.cycle, rng)
+        replayed = real[rows[:, : length - len(real)]]
+        return np.hstack([np.broadcast_to(real, (count, *real.shape)), replayed])
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         gains, parts = draw_variation(self.variation, count, rng), self.parts
@@ -116,7 +134,7 @@ class Twins:
             if self.variation:
                 fresh += walk * self._wander(fresh.shape[:2], rng)
             plain += in_own_units(fresh, parts.chance)
-        return self.finished(self.resized(plain, gains, rng), self.source.effects, gains.size, rng)
+        return self.finished(self.resized(plain, gains, rng), self.source.known, gains.size, rng)
 
     def _wander(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         walk = correlated(standardised(self.parts.chance.innovations), shape, rng).cumsum(1)
@@ -125,7 +143,7 @@ class Twins:
 
     def _own_parts(self) -> Parts:
         """The parts of the series, with its followers less their answers to the leaders."""
-        own, known = self.source.parts.plain.copy(), known_or_signal(self.source.parts)
+        own, known = self.source.parts.plain.copy(), leading_values(self.model, self.source)
         for lead in self.leads:
             own[:, lead.follower] -= lead.answer(known[:, lead.leader])
             own[: lead.lag, lead.follower] = np.nan  # These answer to what nobody saw.
@@ -133,10 +151,10 @@ class Twins:
 
     def _driven_share(self) -> float:
         """The largest share of a component's unseasonal variance that future covariates cause."""
-        effects, parts = self.model.effects, self.source.parts
-        if not effects.weights.size:
+        term, parts = self.source.known.covariates, self.source.parts
+        if term is None:
             return 0.0
-        driven = (effects.restore_to(parts.signal, self.source.effects[-1:]) - parts.signal).var(0)
+        driven = (parts.signal * term.share + term.amount).var(0)
         own = (known_or_signal(parts) - parts.seasonality).var(0)
         return float(np.max(driven / np.maximum(driven + own, 1e-300)))
 
