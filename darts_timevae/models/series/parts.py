@@ -1,5 +1,6 @@
 """The parts of given series, in their own units."""
 
+import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,6 +47,14 @@ class Parts:
     def deviation(self) -> np.ndarray:
         """The standard deviation of each component, were it not for outliers."""
         return np.sqrt(self.signal.var(0) + np.square(self.chance.size).mean(0))
+
+    def with_components(self, columns: list[int], other: "Parts") -> "Parts":
+        """Return a copy in which the components of `other` take the place of those `columns`."""
+        parts = copy.deepcopy(self)
+        own, new = ([x.plain, x.trend, x.seasons, x.residual, *x.chance] for x in (parts, other))
+        for whole, part in zip(own, new, strict=True):
+            whole[..., columns] = part
+        return parts
 
 
 def explain(network: SeriesVAE, panel: Panel, periods: list[float]) -> list[Parts]:

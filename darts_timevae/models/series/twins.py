@@ -147,7 +147,9 @@ class Twins:
         for lead in self.leads:
             own[:, lead.follower] -= lead.answer(known[:, lead.leader])
             own[: lead.lag, lead.follower] = np.nan  # These answer to what nobody saw.
-        return self.model.parts(self.source.panel.with_values(own))[0]
+        followers = sorted({lead.follower for lead in self.leads})
+        again = self.model.parts(self.source.panel.with_values(own[:, followers]))[0]
+        return self.source.parts.with_components(followers, again)
 
     def _driven_share(self) -> float:
         """The largest share of a component's unseasonal variance that future covariates cause."""

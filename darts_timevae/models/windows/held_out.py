@@ -1,7 +1,6 @@
 """Whether the window network has learned the data or memorised it."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from darts_timevae.data.panel import Panel
 from darts_timevae.models.windows.codes import decode, encode, overlapping_ends
@@ -24,22 +23,30 @@ def pick_rows(panel: Panel, rng: np.random.Generator) -> np.ndarray:
 
 
 def has_memorised(core: Core, panel: Panel, plain: np.ndarray, held_out: np.ndarray) -> bool:
-    """Show the network all of the data, and compare how well it gives back each kind of row."""
+    """Whether the network gives back the rows that it trained on much better than the others."""
+    return not len(held_out) or _miss_rate(core, panel, plain, held_out) > _MEMORISED
+
+
+def _miss_rate(core: Core, panel: Panel, plain: np.ndarray, held_out: np.ndarray) -> float:
     ends = overlapping_ends(panel, core.window)
-    after = ends.searchsorted(held_out)[:, None] + np.arange(
-        core.window // max(core.window // 8, 1)
-    )
-    ends = np.unique(ends[after.clip(max=len(ends) - 1)])
-    if not len(ends):
-        return True
-    with np.errstate(invalid="ignore"):  # Rows outside those windows come back as NaN.
-        *parts, spread, _ = decode(core, panel, encode(core, panel, plain, ends))
-        errors = np.abs(plain - np.sum(parts, axis=0)) / spread
-    errors[panel.flat[panel.owner]] = np.nan
-    ranks = rankdata(errors, axis=0, nan_policy="omit")
-    shares = ((ranks - 0.5) / np.maximum(np.isfinite(ranks).sum(0), 1))[held_out]
-    if np.isnan(shares).all():
-        return False
-    # The held-out rows also rank among themselves, which draws their mean toward a half.
-    own = len(held_out) / np.isfinite(ranks).any(axis=1).sum()
-    return bool(np.nanmean(shares) - own / 2 > _MEMORISED * (1 - own))
+    covering = np.arange(core.window // max(core.window // 8, 1))
+    ends = np.unique(ends[(ends.searchsorted(held_out)[:, None] + covering).clip(max=len(ends) - 1)])
+
+    def errors(shown: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):  # Rows outside those windows come back as NaN.
+            *parts, spread, _ = decode(core, panel, encode(core, panel, shown, ends))
+            return np.where(panel.flat[panel.owner], np.nan, np.abs(plain - sum(parts)) / spread)
+
+    as_trained = plain.copy()
+    as_trained[held_out] = np.nan
+    trained = errors(as_trained)
+    # A network that has learned gives back a new row if it is shown it, or else can guess it.
+    others = np.minimum(trained, errors(plain))[held_out]
+    trained[held_out] = np.nan
+    rates = [
+        np.sort(known[~np.isnan(known)]).searchsorted(new[~np.isnan(new)]) / np.isfinite(known).sum()
+        for known, new in zip(trained.T, others.T, strict=True)
+        if np.isfinite(known).any()
+    ]
+    shares = np.concatenate([[], *rates])
+    return float(shares.mean()) if len(shares) else 0.0
