@@ -11,7 +11,14 @@ from darts_timevae.augmentation import AugmentedForecaster, BlockBootstrap, Rand
 from darts_timevae.augmentation.ratio import auto_ratio
 from darts_timevae.augmentation.synthesis import Generator, Ratio
 from darts_timevae.augmentation.training_set import TrainingSet
-from darts_timevae.benchmark.forecasters import LSTM, NEURAL, build, fit_and_score, score_lstm
+from darts_timevae.benchmark.forecasters import (
+    LSTM,
+    NEURAL,
+    WITH_COVARIATES,
+    build,
+    fit_and_score,
+    score_lstm,
+)
 from darts_timevae.benchmark.settings import Task
 from darts_timevae.benchmark.weights import UNTRAINED, held_out_weights
 from darts_timevae.models import TimeVAE
@@ -48,10 +55,12 @@ class Options:
         }
 
 
-def applies(arm: str, forecaster: str, options: Options) -> bool:
+def applies(arm: str, forecaster: str, task: Task, options: Options) -> bool:
     """Whether `forecaster` can be trained in this arm, and in a way that no other arm repeats."""
     if arm == "untrained" and not isinstance(options.generator, TimeVAE | None):
         return False
+    if task.plans is not None:  # The paper's samples come without covariates.
+        return forecaster in WITH_COVARIATES and arm != "paper"
     return forecaster != LSTM or arm not in _NOT_FOR_LSTM
 
 
@@ -59,30 +68,37 @@ def score_arm(
     arm: str, forecasters: Sequence[str], task: Task, options: Options, seed: int
 ) -> Iterator[dict[str, float]]:
     """Train each forecaster as `arm` says, and yield its scores and the ratio that it got."""
-    shared = cache(partial(training_series, arm, task, options, seed))
+    shared = cache(partial(training_set, arm, task, options, seed))
     for name in forecasters:
         if name == LSTM:
-            yield score_lstm(shared(), task) | {"ratio": _ratio_in(shared(), task)}
+            series, _ = shared()
+            yield score_lstm(series, task) | {"ratio": _ratio_in(series, task)}
             continue
         model = build(name, task, options.neural_steps, seed)
         if arm not in _WRAPPED:
-            yield fit_and_score(model, shared(), task) | {"ratio": _ratio_in(shared(), task)}
+            series, plans = shared()
+            yield fit_and_score(model, series, task, plans) | {"ratio": _ratio_in(series, task)}
             continue
         wrapper = AugmentedForecaster(model, **_recipe(arm, task, options), random_state=seed)
-        scores = fit_and_score(wrapper, task.train, task)
+        scores = fit_and_score(wrapper, task.train, task, task.plans)
         # The wrapper keeps no twins to count.
         ratio = auto_ratio(task.train) if options.ratio == "auto" else options.ratio
         yield scores | {"ratio": ratio if wrapper.n_synthetic else 0.0}
 
 
-def training_series(arm: str, task: Task, options: Options, seed: int) -> list[TimeSeries]:
-    """Return the real and synthetic series of one arm, made without knowing the forecaster."""
+def training_set(
+    arm: str, task: Task, options: Options, seed: int
+) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
+    """Return the series of one arm and their plans, made without knowing the forecaster."""
     if arm == "none":
-        return task.train
+        return task.train, task.plans
     if arm == "paper":
-        return _with_prior_samples(task, options.paper_steps, seed)
+        return _with_prior_samples(task, options.paper_steps, seed), None
     recipe = _recipe(arm, task, options)
-    return augment(task.train, **recipe, random_state=seed, verbose=False)["series"]
+    made = augment(
+        task.train, future_covariates=task.plans, **recipe, random_state=seed, verbose=False
+    )
+    return made["series"], made.get("future_covariates")
 
 
 def held_out_generator(generator: Generator | None, panel: str) -> Generator:

@@ -12,7 +12,12 @@ from darts_timevae.benchmark.arms import ARMS, Options, applies, score_arm
 from darts_timevae.benchmark.augmentation_tables import format_table, summarize
 from darts_timevae.benchmark.choices import chosen, chosen_draws
 from darts_timevae.benchmark.forecast_methods import UnavailableError
-from darts_timevae.benchmark.forecasters import ALL_FORECASTERS, FORECASTERS, unavailable
+from darts_timevae.benchmark.forecasters import (
+    ALL_FORECASTERS,
+    FORECASTERS,
+    WITH_COVARIATES,
+    unavailable,
+)
 from darts_timevae.benchmark.grid import Cell, Rows, run_batches
 from darts_timevae.benchmark.panels import PROTOCOLS, load_panels
 from darts_timevae.benchmark.references import REFERENCES, load_reference, shape_of
@@ -71,8 +76,10 @@ def run(
         ``"ets_theta"`` needs `statsforecast`, and ``"chronos2"`` downloads its weights. Either is
         skipped if it cannot be loaded, unless `results` holds all its rows.
     forecasters
-        Any of the five `FORECASTERS`, ``"quantile_lightgbm"``, which is skipped without LightGBM,
-        ``"quantile_network"`` and ``"next_step_score"``, or ``"all"``.
+        Any of the five `FORECASTERS`, ``"lightgbm"`` and ``"quantile_lightgbm"``, which are
+        skipped without LightGBM, ``"quantile_network"`` and ``"next_step_score"``, or ``"all"``.
+        The promotions setting runs only linear, trees and the two of LightGBM, which take its
+        covariates, and has no paper arm.
     generator, ratio, variation
         The options of the default, untrained and no_model arms. Only the generator's options are
         used. Unless its `weights` are ``"untrained"``, each panel gets those that never saw its
@@ -118,6 +125,13 @@ def run(
         raise UnavailableError(
             " ".join(f"{name} cannot run. {why}" for name, why in missing.items())
         )
+    if not set(forecasters) & set(WITH_COVARIATES):
+        planted = [one for one in settings if SETTINGS[one].planted]
+        why = f"It needs one of the forecasters {list(WITH_COVARIATES)}, which take covariates."
+        if planted == settings:
+            raise ValueError(f"The setting {planted[0]} cannot run. {why}")
+        settings = [one for one in settings if one not in planted]
+        missing |= dict.fromkeys(planted, why)
     wanted = [(one, name) for one in settings for name in SETTINGS[one].panels if name in panels]
     if not wanted:
         raise ValueError("None of `panels` belongs to these `settings`. Widen either choice.")
@@ -157,7 +171,7 @@ def _arm_batches(
             [
                 _cell(key, task, arm, name, options)
                 for name in forecasters
-                if applies(arm, name, options)
+                if applies(arm, name, task, options)
             ],
         )
         for key, task in tasks.items()
@@ -172,7 +186,7 @@ def _reference_batches(name: str, tasks: _Tasks, options: Options) -> list[tuple
     groups: dict[Any, _Tasks] = {}
     for key, task in tasks.items():
         if _runs_in(key[0], name):
-            groups.setdefault(shape_of(task), {})[key] = task
+            groups.setdefault((shape_of(task), task.plans is None), {})[key] = task
     return [
         (
             partial(_run_reference, group),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from darts_timevae.benchmark.averages import geometric_mean
-from darts_timevae.benchmark.forecasters import FORECASTERS, LSTM, PROBABILISTIC
+from darts_timevae.benchmark.forecasters import LSTM, POINT, PROBABILISTIC
 from darts_timevae.benchmark.settings import SETTINGS
 
 _BASELINE = "chronos2"
@@ -20,7 +20,7 @@ _LEVEL, _CHANGE, _SHARE = "{:.3f}", "{:+.1%}", "{:.0%}"
 def summarize(results: pd.DataFrame) -> pd.DataFrame:
     """Compare each arm with no augmentation, in each setting.
 
-    The probabilistic forecasters count only if none of the five default ones ran.
+    The probabilistic forecasters count only if no point forecaster ran.
 
     Returns
     -------
@@ -158,6 +158,11 @@ def format_table(results: pd.DataFrame) -> str:
         notes.append(f"N-BEATS trains for {steps:,} steps in every arm.")
     if steps := results["paper_steps"].max():
         notes.append(f"TimeVAE.paper() is capped at {steps:,} steps; its recipe is 1,000 epochs.")
+    if any(SETTINGS[name].planted for name in results["setting"].unique()):
+        notes.append(
+            "Promotions and closed days are planted on real series, not observed. Of the "
+            "references, only timevae and chronos2 read them."
+        )
     if _BASELINE in set(results["arm"]):
         notes.append("Chronos-2 may have seen these panels in its training.")
     notes += [f"Skipped {name}: {why}" for name, why in results.attrs.get("skipped", {}).items()]
@@ -172,7 +177,7 @@ def _floored(results: pd.DataFrame) -> pd.DataFrame:
 
 def _headline(results: pd.DataFrame) -> pd.DataFrame:
     """Keep the references, and the forecasters that the headline figures are taken over."""
-    names = FORECASTERS if results["forecaster"].isin(FORECASTERS).any() else PROBABILISTIC
+    names = POINT if results["forecaster"].isin(POINT).any() else PROBABILISTIC
     return _floored(results[results["forecaster"].isin([*names, ""])])
 
 

@@ -39,16 +39,17 @@ def load_method(
         weights = UNTRAINED if name == "untrained" else held_out_weights(panel)
         return partial(timevae_forecast, weights, num_samples, protocol)
     if name == "chronos2":
-        return partial(_chronos2, load_chronos2(protocol), protocol)
+        return partial(chronos2_forecast, load_chronos2(protocol), protocol)
     if name == "ets_theta":
         return partial(_ets_theta, _load_statsforecast(), protocol)
     return partial(_seasonal_naive, protocol)
 
 
-def load_chronos2(protocol: Protocol) -> Any:
+def load_chronos2(protocol: Protocol, n_covariates: int = 0) -> Any:
     """Return Darts' Chronos-2, ready to predict. Its first use downloads the weights."""
     # Fitting trains nothing, but Darts asks for a series to learn the shapes from.
     ramp = np.arange(protocol.n + protocol.horizon, dtype=np.float32)
+    plan = TimeSeries.from_values(np.tile(ramp[:, None], n_covariates)) if n_covariates else None
     try:
         from darts.models import Chronos2Model
 
@@ -62,7 +63,7 @@ def load_chronos2(protocol: Protocol) -> Any:
                     "enable_progress_bar": False,
                     "enable_model_summary": False,
                 },
-            ).fit(TimeSeries.from_values(ramp))
+            ).fit(TimeSeries.from_values(ramp), future_covariates=plan)
     except (ImportError, OSError) as error:
         raise UnavailableError(f"Chronos-2 could not be loaded ({_first_line(error)}).") from error
 
@@ -71,8 +72,12 @@ def _load_statsforecast() -> list[Any]:
     try:
         from statsforecast.models import AutoETS, AutoTheta
     except ImportError as error:
-        raise UnavailableError(f"It needs statsforecast ({_first_line(error)}).") from error
+        raise without_statsforecast(error) from error
     return [AutoETS, AutoTheta]
+
+
+def without_statsforecast(error: ImportError) -> UnavailableError:
+    return UnavailableError(f"It needs statsforecast ({_first_line(error)}).")
 
 
 def _first_line(error: Exception) -> str:
@@ -86,21 +91,31 @@ def timevae_forecast(
     histories: list[TimeSeries],
     seed: int,
     train: list[TimeSeries] | None = None,
+    plans: list[TimeSeries] | None = None,
 ) -> Forecast:
     """Fit `TimeVAEForecaster` on `train`, or else on `histories`, and continue the histories."""
     model = TimeVAEForecaster(random_state=seed, weights=weights)
-    model.fit(train or histories)
-    medians = model.predict(protocol.horizon, histories, num_samples=1)
-    paths = model.predict(protocol.horizon, histories, num_samples=num_samples)
+    model.fit(train or histories, None, plans)
+    medians = model.predict(protocol.horizon, histories, None, plans, num_samples=1)
+    paths = model.predict(protocol.horizon, histories, None, plans, num_samples=num_samples)
     return Forecast(
         np.array([one.values() for one in medians]),
         quantiles_of(np.array([one.all_values() for one in paths])),
     )
 
 
-def _chronos2(model: Any, protocol: Protocol, histories: list[TimeSeries], seed: int) -> Forecast:
+def chronos2_forecast(
+    model: Any,
+    protocol: Protocol,
+    histories: list[TimeSeries],
+    seed: int,
+    plans: list[TimeSeries] | None = None,
+) -> Forecast:
+    """Continue the histories with the `model` that `load_chronos2` gave."""
     with quiet_lightning():
-        forecasts = model.predict(protocol.horizon, histories, predict_likelihood_parameters=True)
+        forecasts = model.predict(
+            protocol.horizon, histories, future_covariates=plans, predict_likelihood_parameters=True
+        )
     quantiles = np.array([one.values() for one in forecasts])[:, :, None]
     return Forecast(quantiles[..., _MEDIAN], quantiles)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 from darts import TimeSeries, models
@@ -18,11 +19,14 @@ from darts_timevae.training.quiet import quiet_lightning
 
 FORECASTERS = ("linear", "trees", "ridge_levelled", "trees_levelled", "nbeats")
 """The five that run by default, and over which the headline figures are taken."""
+POINT = (*FORECASTERS, "lightgbm")
 PROBABILISTIC = ("quantile_lightgbm", "quantile_network")
 LSTM = "next_step_score"
-ALL_FORECASTERS = (*FORECASTERS, *PROBABILISTIC, LSTM)
+ALL_FORECASTERS = (*POINT, *PROBABILISTIC, LSTM)
 NEURAL = ("nbeats", "quantile_network")
 """Those that train for `neural_steps`."""
+WITH_COVARIATES = ("linear", "trees", "lightgbm", "quantile_lightgbm")
+"""Those that take future covariates. The others are left out of a setting that has any."""
 
 _PENALTIES = np.logspace(-3, 3, 7)
 _LSTM_LOOKBACK = 12
@@ -30,18 +34,34 @@ _LSTM_LOOKBACK = 12
 
 def unavailable(forecasters: Sequence[str]) -> dict[str, str]:
     """Return why each of `forecasters` that cannot run here cannot."""
-    if "quantile_lightgbm" in forecasters and find_spec("lightgbm") is None:
-        return {"quantile_lightgbm": "It needs LightGBM: pip install lightgbm."}
-    return {}
+    return {
+        name: "It needs LightGBM: pip install lightgbm."
+        for name in forecasters
+        if name.endswith("lightgbm") and find_spec("lightgbm") is None
+    }
 
 
 def build(name: str, task: Task, neural_steps: int, seed: int) -> GlobalForecastingModel:
-    """Return one of `FORECASTERS` or `PROBABILISTIC`, unfitted. Each arm gets the same seed."""
+    """Return one of `POINT` or `PROBABILISTIC`, unfitted. Each arm gets the same seed."""
     if name in NEURAL:
         return _nbeats(task, neural_steps, seed, probabilistic=name in PROBABILISTIC)
-    shape = {"lags": task.protocol.lags, "output_chunk_length": task.protocol.horizon}
+    horizon = task.protocol.horizon
+    shape: dict[str, Any] = {"lags": task.protocol.lags, "output_chunk_length": horizon}
+    if task.plans is not None:
+        shape["lags_future_covariates"] = (0, horizon)
+    booster = {"force_col_wise": True, "n_jobs": 1, "verbose": -1, "random_state": seed}
     if name == "linear":
         return models.LinearRegressionModel(**shape)
+    if name == "lightgbm":
+        # On the few hundred real rows, small trees do better than LightGBM's defaults.
+        return models.LightGBMModel(
+            **shape,
+            n_estimators=50,
+            learning_rate=0.15,
+            num_leaves=7,
+            min_child_samples=10,
+            **booster,
+        )
     if name == "quantile_lightgbm":
         # There is one booster for each step and quantile, so each takes few and large steps.
         return models.LightGBMModel(
@@ -52,10 +72,7 @@ def build(name: str, task: Task, neural_steps: int, seed: int) -> GlobalForecast
             learning_rate=0.25,
             num_leaves=15,
             colsample_bytree=0.5,
-            force_col_wise=True,
-            n_jobs=1,
-            verbose=-1,
-            random_state=seed,
+            **booster,
         )
     trees = ExtraTreesRegressor(30, max_features=0.5, min_samples_leaf=2, random_state=seed)
     layout = task.protocol.season_length, task.train[0].width
@@ -68,14 +85,20 @@ def build(name: str, task: Task, neural_steps: int, seed: int) -> GlobalForecast
 
 
 def fit_and_score(
-    model: GlobalForecastingModel, series: list[TimeSeries], task: Task
+    model: GlobalForecastingModel,
+    series: list[TimeSeries],
+    task: Task,
+    future_covariates: list[TimeSeries] | None = None,
 ) -> dict[str, float]:
     """Fit `model` on `series`, and score its forecasts of what `task` holds out."""
     probabilistic = model.likelihood is not None
     with quiet_lightning():
-        model.fit(series, verbose=False)
+        model.fit(series, future_covariates=future_covariates, verbose=False)
         forecasts = model.predict(
-            task.protocol.horizon, task.histories, predict_likelihood_parameters=probabilistic
+            task.protocol.horizon,
+            task.histories,
+            future_covariates=task.plans,
+            predict_likelihood_parameters=probabilistic,
         )
     values = np.array([one.values() for one in forecasts])
     if not probabilistic:

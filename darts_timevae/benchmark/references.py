@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from darts import TimeSeries
@@ -9,7 +10,13 @@ from darts import TimeSeries
 from darts_timevae.augmentation import references
 from darts_timevae.augmentation.folds import Fold
 from darts_timevae.augmentation.training_set import TrainingSet
-from darts_timevae.benchmark.forecast_methods import Method, load_method, timevae_forecast
+from darts_timevae.benchmark.forecast_methods import (
+    Method,
+    chronos2_forecast,
+    load_chronos2,
+    load_method,
+    timevae_forecast,
+)
 from darts_timevae.benchmark.panels import Protocol
 from darts_timevae.benchmark.quantiles import QUANTILES, Forecast, quantiles_of
 from darts_timevae.benchmark.settings import Task
@@ -29,18 +36,26 @@ def shape_of(task: Task) -> Protocol:
 
 
 def load_reference(name: str, task: Task) -> Reference:
-    """Prepare one of `REFERENCES` for all tasks that have the `shape_of` this one."""
+    """Prepare one of `REFERENCES` for all tasks with the `shape_of` and covariates of this one."""
     if name == "timevae":
         return _timevae
     if name == "holt_winters":
         return _holt_winters
+    if name == "chronos2" and task.plans is not None:
+        return partial(_planned_chronos2, load_chronos2(shape_of(task), task.plans[0].width))
     return partial(_by_component, load_method(name, task.panel, _NUM_SAMPLES, shape_of(task)))
 
 
 def _timevae(task: Task, seed: int) -> Forecast:
     # A fit on the histories would show earlier forecasts the steps that they are scored on.
     weights = held_out_weights(task.panel)
-    return timevae_forecast(weights, _NUM_SAMPLES, task.protocol, task.histories, seed, task.train)
+    return timevae_forecast(
+        weights, _NUM_SAMPLES, task.protocol, task.histories, seed, task.train, task.plans
+    )
+
+
+def _planned_chronos2(model: Any, task: Task, seed: int) -> Forecast:
+    return chronos2_forecast(model, task.protocol, task.histories, seed, task.plans)
 
 
 def _holt_winters(task: Task, seed: int) -> Forecast:

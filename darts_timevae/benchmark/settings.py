@@ -11,6 +11,7 @@ from darts.dataprocessing.transformers import Scaler
 
 from darts_timevae.augmentation.scoring import mase_scale
 from darts_timevae.benchmark.panels import FORECAST_PANELS, PROTOCOLS, Protocol
+from darts_timevae.benchmark.promotions import plant
 from darts_timevae.benchmark.quantiles import Forecast, coverage, pinball
 
 _SEASONAL = tuple(name for name in FORECAST_PANELS if PROTOCOLS[name].season_length > 1)
@@ -53,6 +54,8 @@ class Setting:
         panel's own protocol.
     delay
         The horizons that pass between the fit and the forecast that is scored.
+    planted
+        Whether promotions and closed days are planted on the series, and given as covariates.
     """
 
     description: str
@@ -63,6 +66,7 @@ class Setting:
     width: int = 1
     n_seasons: int | None = None
     delay: int = 0
+    planted: bool = False
 
     @property
     def plentiful(self) -> bool:
@@ -93,6 +97,11 @@ SETTINGS = {
     ),
     "single": Setting("one short series", (*FORECAST_PANELS, "etth1"), n_series=1),
     "counts": Setting("10 short series of counts, mostly zero", ("carparts",), _raw),
+    "promotions": Setting(
+        "the standard series with planted promotions and closed days, known in advance",
+        ("nn5_daily",),
+        planted=True,
+    ),
     "long_series": Setting("6,000 hours of one ETTh1 component", ("etth1",), n_series=1, n=6000),
     "whole_panels": Setting("every series with its whole history", n_series=None, n=0),
 }
@@ -110,6 +119,8 @@ class Task:
     """(forecast, step, component): what follows each of `histories`."""
     scales: np.ndarray
     """(forecast, 1, component): the MASE scale of each."""
+    plans: list[TimeSeries] | None = None
+    """The future covariates of each of `train` and of `histories`, to the end of the horizon."""
 
     @property
     def checksum(self) -> int:
@@ -163,6 +174,9 @@ def draw_task(setting: Setting, name: str, panel: list[TimeSeries], draw: int) -
         width = len(drawn) if name == "etth1" else setting.width
         drawn = [_stacked(drawn[i : i + width]) for i in range(0, len(drawn) - width + 1, width)]
 
+    plans = None
+    if setting.planted:
+        drawn, plans = plant(drawn, rng)
     drawn = [setting.units(one[:-held_out], one) for one in drawn]
     train = [one[:-held_out] for one in drawn]
     cuts = [(one, end) for one in drawn for end in range(len(one) - scored, len(one), horizon)]
@@ -174,6 +188,7 @@ def draw_task(setting: Setting, name: str, panel: list[TimeSeries], draw: int) -
         histories=[one[:end] for one, end in cuts],
         actuals=np.array([one.values()[end : end + horizon] for one, end in cuts]),
         scales=scales.repeat(n_origins, axis=0)[:, None],
+        plans=plans,
     )
 
 

@@ -186,7 +186,7 @@ def _add_benchmark(commands: Any) -> None:
 
     parser = benchmark("augmentation", "measure how much augmentation lowers forecast error")
     add = parser.add_argument
-    add("--settings", nargs="+", metavar="NAME", help="such as standard, later or raw; or all")
+    add("--settings", nargs="+", metavar="NAME", help="such as standard, raw or promotions; or all")
     add("--panels", nargs="+", metavar="NAME", help="such as m3_monthly")
     add("--arms", nargs="+", metavar="NAME", help="the methods to compare, such as default")
     add(
@@ -194,7 +194,7 @@ def _add_benchmark(commands: Any) -> None:
         nargs="+",
         metavar="NAME",
         help="of linear, trees, ridge_levelled, trees_levelled and nbeats (the default); "
-        "quantile_lightgbm, quantile_network and next_step_score; or all",
+        "lightgbm, quantile_lightgbm, quantile_network and next_step_score; or all",
     )
     add("--draws", nargs="+", type=int, metavar="N", help="seeds that pick the series")
     add("--ratio", type=_finite, metavar="X", help="synthetic points per real one (default: auto)")
@@ -236,6 +236,15 @@ def _add_benchmark(commands: Any) -> None:
     add = parser.add_argument
     add("--damages", nargs="+", metavar="NAME", help="of scattered, block, gaussian and spikes")
     add("--max-steps", type=_count, metavar="N", help="training steps, for a quick trial")
+
+    parser = benchmark("demand", "measure forecasts of sparse demand and of new series")
+    add = parser.add_argument
+    add("--parts", nargs="+", metavar="NAME", help="of sparse and cold_start")
+    add("--methods", nargs="+", metavar="NAME", help="such as timevae, mean, tsb or chronos2")
+    add("--draws", nargs="+", type=int, metavar="N", help="seeds that pick the series")
+    add("--num-samples", type=_count, metavar="N", help="paths behind TimeVAE's mean")
+    add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
+    _add_jobs(parser)
 
     parser = benchmark("fidelity", "measure whether samples pass for real data")
     add = parser.add_argument

@@ -28,6 +28,7 @@ _RESULT_HEADERS = (
     ["setting", "panel", "draw", "arm", "forecaster"],
     ["method", "panel", "draw"],
     ["damage", "panel", "draw"],
+    ["part", "panel", "draw", "method"],
     ["dataset", "source", "windows", "fit_seconds"],
     ["dataset", "percent", "method", "source", "seed"],
     ["section", "task", "seconds"],

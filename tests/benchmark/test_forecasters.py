@@ -61,7 +61,7 @@ def test_quantiles_stay_with_their_component(data, name):
 def test_a_wrapped_network_takes_as_many_steps_as_a_plain_one(data, monkeypatch):
     steps = []
 
-    def fit(model, series, task):
+    def fit(model, series, task, plans):
         model.fit(series, verbose=False)
         steps.append(getattr(model, "trainer", None) or model.model.trainer)
         return {}

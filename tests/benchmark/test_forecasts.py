@@ -31,13 +31,13 @@ def loads(no_references, monkeypatch):
     """Put the last value, give or take, in place of Chronos-2, and list the times it is loaded."""
     calls = []
 
-    def predict(n, series, predict_likelihood_parameters):
+    def predict(n, series, predict_likelihood_parameters, future_covariates=None):
         rows = [one.values()[-1] + norm.ppf(QUANTILES) / 10 for one in series]
         return [TimeSeries.from_values(np.tile(row, (n, 1))) for row in rows]
 
     def build(*shape, **options):
         calls.append(shape)
-        return SimpleNamespace(fit=lambda series: SimpleNamespace(predict=predict))
+        return SimpleNamespace(fit=lambda series, **given: SimpleNamespace(predict=predict))
 
     monkeypatch.setitem(vars(darts.models), "Chronos2Model", build)
     return calls
