@@ -66,5 +66,5 @@ def plain_epochs(
         yield
     finally:
         for part, options in saved:  # `fit` has added to them meanwhile.
-            del part.trainer_params[_LIMIT]
+            part.trainer_params.pop(_LIMIT, None)
             part.trainer_params |= {_LIMIT: options[_LIMIT]} if _LIMIT in options else {}

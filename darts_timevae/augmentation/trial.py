@@ -19,7 +19,7 @@ _HELD_OUT, _ORIGINS, _MOST_SERIES = 0.25, 6, 30
 # The share of the series-level model's error that wins. A stand-in must win clearly, since the
 # forecaster that it stands for may be much worse.
 _WINS, _STAND_IN_WINS = 1.0, 0.85
-_STAND_IN_LAGS, _STAND_IN_HORIZON = 6, 3
+_STAND_IN_LAGS, _STAND_IN_HORIZON = 6, 6
 
 
 def needs_no_twins(

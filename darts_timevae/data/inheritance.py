@@ -10,7 +10,7 @@ from darts_timevae.data.panel import Panel, evenly, group_mean
 from darts_timevae.data.seasons import period, shrink_profile
 
 _CYCLES = 1.5  # With so many, a series has seen part of its season twice.
-_DOUBT = 0.3  # How far the size of its season may differ from the others'
+_DOUBT = 0.15  # How far the size of its season may differ from the others'
 _MOST_VALUES = 300_000
 
 
@@ -59,7 +59,12 @@ class Inheritance:
 
     def _strength(self, panel: Panel, term: np.ndarray) -> np.ndarray:
         """How much of `term` each (series, component) has: all, unless its steps say otherwise."""
-        level = np.where(self.relative & (panel.center > 0), panel.center, 1)[panel.owner]
+        gain = group_mean(
+            np.where(np.isnan(panel.values), np.nan, 1 + term), panel.owner, len(panel)
+        )[0]
+        level = np.where(self.relative & (panel.center > 0), panel.center / gain.clip(0.1), 1)[
+            panel.owner
+        ]
         y = (panel.values - panel.lagged(panel.values, 1)) / level
         x = np.where(np.isnan(y), np.nan, term - panel.lagged(term, 1))
         (xx, seen), (xy, _), (yy, _) = (

@@ -7,7 +7,6 @@ from darts import TimeSeries
 from darts.metrics import mae
 from darts.models import LinearRegressionModel, NLinearModel, SKLearnModel
 from pytorch_lightning import Callback
-from scipy.signal import lfilter
 from sklearn.ensemble import ExtraTreesRegressor
 
 from darts_timevae import AugmentedForecaster, TimeVAE, TimeVAEForecaster, augment
@@ -157,8 +156,9 @@ def test_twins_keep_steady_growth(kind):
 
 
 def test_nothing_is_added_where_the_model_alone_does_better():
-    series = [monthly(50 + lfilter([1], [1, -1.5, 0.95], normal(150, seed=i))) for i in range(2)]
-    model = LinearRegressionModel(4, output_chunk_length=4)
+    t = np.arange(66)
+    series = [monthly(10 * np.exp(0.09 * t + 0.01 * normal(66, seed=i))) for i in range(3)]
+    model = LinearRegressionModel(4, output_chunk_length=6)
     assert augment(series)["series"] == augment(series, model=model)["series"] == series
     assert AugmentedForecaster(model).fit(series).n_synthetic == 0
     assert AugmentedForecaster(model, ratio=2).fit(series).n_synthetic > 0

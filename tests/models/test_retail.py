@@ -223,6 +223,16 @@ def test_a_new_store_inherits_the_season_and_promotions_of_its_kind():
         assert np.mean(december) == pytest.approx(2300 * truth(kind)[110], rel=0.1)
 
 
+@pytest.mark.parametrize("first", [101, 106, 109, 113])
+def test_a_new_item_finds_its_level_wherever_in_the_season_it_starts(first):
+    weeks = pd.date_range("2021-10-29", periods=130, freq="W-FRI")
+    truth = 100 * (1 + 3 * (weeks.month == 12))
+    *old, new = (on(weeks, truth * (1 + 0.05 * normal(130, seed=i))) for i in range(12))
+    model = TimeVAEForecaster().fit([one[: first + 8] for one in old])
+    forecast = model.predict(8, new[first : first + 8]).values()[:, 0]
+    assert np.median(forecast / truth[first + 8 : first + 16]) == pytest.approx(1, abs=0.2)
+
+
 def test_sparse_demand_has_whole_paths_at_its_latest_rate(dated):
     rng, t = np.random.default_rng(0), np.arange(80)
     sizes = 1 + rng.poisson(2, (60, 80))

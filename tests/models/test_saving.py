@@ -13,7 +13,7 @@ import safetensors.numpy
 from darts.models import LinearRegressionModel
 from pytorch_lightning.callbacks import EarlyStopping
 
-from darts_timevae import AugmentedForecaster, TimeVAE, storage
+from darts_timevae import AugmentedForecaster, TimeVAE, TimeVAEForecaster, storage
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -66,6 +66,16 @@ def test_a_version_1_file_still_gives_its_samples():
         np.testing.assert_allclose(drawn[name], recorded[name], rtol=1e-3, atol=1e-2, err_msg=name)
     # Twins come from the shipped network, and show the same signal under noise of size 1.
     assert np.abs(drawn["twin without noise"] - recorded["twin without noise"]).mean() < 0.6
+
+
+def test_version_2_files_still_give_their_results():
+    model = TimeVAE.load(FIXTURES / "format-2.tvae")
+    forecaster = TimeVAEForecaster.load(FIXTURES / "forecaster-2.pkl")
+    made = runpy.run_path(FIXTURES / "make_format_2.py")["results"](model, forecaster)
+    recorded = json.loads((FIXTURES / "format-2.json").read_text())
+    assert made.keys() == recorded.keys()
+    for name, values in made.items():  # Counts may round the other way.
+        np.testing.assert_allclose(values, recorded[name], atol=1.01, err_msg=name)
 
 
 def test_a_file_keeps_the_series_level_weights_that_it_was_made_with(real, tmp_path, monkeypatch):

@@ -5,9 +5,10 @@ from scipy.signal import lfilter
 from scipy.special import ndtr, softmax
 
 _SPARSE = 0.3  # The share of zeros
-_MEMORIES = np.array([0.7, 0.82, 0.9, 0.95, 0.98, 1.0])  # Per step. The data weighs them.
-_DOUBT = 0.5  # Steps' worth of the series' own mean that every estimate starts from
-_SIZE_MEMORY, _SEASON_DOUBT = 0.98, 4
+_MEMORIES = np.array([0.7, 0.8, 0.85, 0.9, 0.94, 0.99])  # Per step. The data weighs them.
+_DOUBT = 0.2  # Steps' worth of the series' own mean that every estimate starts from
+_SEASON_DOUBT = 4  # The same for each place in a season
+_SIZE_MEMORY = 0.8  # Per sale
 
 
 def is_sparse(known: np.ndarray) -> bool:
@@ -29,9 +30,9 @@ def sparse_paths(known: np.ndarray, places: np.ndarray, white: np.ndarray) -> np
     fit = np.log(np.where(occurs[1:], foreseen, 1 - foreseen)).sum(1)
     chance = (softmax(fit) @ rates[:, -1] * lift[ahead]).clip(1e-6, 1)
 
-    sales = np.flatnonzero(occurs)
-    sales = sales[np.argsort(known[sales], kind="stable")]
-    weights = np.cumsum(_SIZE_MEMORY ** (len(known) - sales))
+    sales = known[known > 0]
+    order = np.argsort(sales, kind="stable")
+    weights = np.cumsum(_SIZE_MEMORY ** (len(sales) - order))
     level = 1 - ndtr(-white) / chance
     picked = weights.searchsorted(level * weights[-1]).clip(max=len(sales) - 1)
-    return np.where(level > 0, known[sales][picked], 0.0)
+    return np.where(level > 0, sales[order][picked], 0.0)

@@ -30,7 +30,9 @@ def has_memorised(core: Core, panel: Panel, plain: np.ndarray, held_out: np.ndar
 def _miss_rate(core: Core, panel: Panel, plain: np.ndarray, held_out: np.ndarray) -> float:
     ends = overlapping_ends(panel, core.window)
     covering = np.arange(core.window // max(core.window // 8, 1))
-    ends = np.unique(ends[(ends.searchsorted(held_out)[:, None] + covering).clip(max=len(ends) - 1)])
+    ends = np.unique(
+        ends[(ends.searchsorted(held_out)[:, None] + covering).clip(max=len(ends) - 1)]
+    )
 
     def errors(shown: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):  # Rows outside those windows come back as NaN.
@@ -44,7 +46,8 @@ def _miss_rate(core: Core, panel: Panel, plain: np.ndarray, held_out: np.ndarray
     others = np.minimum(trained, errors(plain))[held_out]
     trained[held_out] = np.nan
     rates = [
-        np.sort(known[~np.isnan(known)]).searchsorted(new[~np.isnan(new)]) / np.isfinite(known).sum()
+        np.sort(known[~np.isnan(known)]).searchsorted(new[~np.isnan(new)])
+        / np.isfinite(known).sum()
         for known, new in zip(trained.T, others.T, strict=True)
         if np.isfinite(known).any()
     ]
