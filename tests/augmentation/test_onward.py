@@ -112,7 +112,7 @@ def test_a_probabilistic_model_gets_draws_and_a_point_model_the_median():
         return np.std([x.values()[-1] for x in twins if x.end_time() == pd.Timestamp("2005-04-01")])
 
     assert spread() < 0.05
-    assert spread(likelihood="quantile") == pytest.approx(1, rel=0.35)
+    assert spread(likelihood="quantile") == pytest.approx(1.2, rel=0.35)
 
 
 @pytest.mark.parametrize("generator", [TimeVAE(), RandomScaling(), BlockBootstrap(12)], ids=repr)

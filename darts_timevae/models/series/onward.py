@@ -26,6 +26,7 @@ _LATER = 1.5  # The others' starts up to so many horizons after that.
 # How much of the real residual and noise is drawn anew, and of `variation` is applied.
 _AT_THE_END_NEW, _ELSEWHERE_NEW = 0.2, 0.6
 _UNKNOWN_SPREAD = 0.85  # Of the forecast, where it is not known what the forecaster needs
+_PROBABILISTIC_SPREAD = 1.2  # A forecaster's own errors add to those that it is shown.
 _GROSS = 20  # Standard units
 
 
@@ -109,7 +110,7 @@ def _onward(
     if rows is not None:
         # A point forecaster learns the median better from the median itself than from draws.
         forecast = np.arange(ahead)[:, None] >= (ends - rows.horizon)[:, None, None]
-        spread = np.where(forecast, float(rows.probabilistic), 1.0)
+        spread = np.where(forecast, _PROBABILISTIC_SPREAD * rows.probabilistic, 1.0)
         new[ends == rows.horizon] = _AT_THE_END_NEW
     own = np.vstack([parts.plain, longer.values[-ahead:]])
     # The median of sparse demand is 0, which would teach a forecaster to expect no sales.
