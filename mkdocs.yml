@@ -2,7 +2,9 @@ site_name: darts_timevae
 theme: readthedocs
 nav:
   - index.md
+  - forecasting.md
   - augmentation.md
+  - retail.md
   - generating.md
   - parts.md
   - evaluation.md
@@ -13,6 +15,7 @@ nav:
   - speed.md
   - baselines.md
   - paper.md
+  - pretraining.md
   - architecture.md
   - api.md
 plugins:
