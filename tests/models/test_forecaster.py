@@ -124,6 +124,18 @@ def test_a_cycle_of_no_fixed_length_is_forecast_better_than_by_its_last_value_or
     assert error < 0.7 * min(naive)
 
 
+@pytest.mark.parametrize(("freq", "day"), [("h", 24), ("30min", 48)])
+def test_a_weekend_seen_once_is_expected_again(dated, freq, day):
+    t = np.arange(14 * day)
+    load = (10 + 3 * np.sin(2 * np.pi * t / day)) * np.where(np.isin(t // day % 7, [2, 3]), 0.6, 1)
+    load += 0.1 * normal(len(t))
+    seen = int(9.5 * day)
+    forecast = (
+        TimeVAEForecaster().fit(dated(load[:seen], freq=freq)).predict(2 * day).values()[:, 0]
+    )
+    assert np.abs(forecast - load[seen:][: 2 * day]).mean() < 1.5  # The weekend is 4 lower.
+
+
 def test_a_level_shift_is_followed(dated):
     shifted = dated(20 + 8 * (np.arange(60) >= 52) + 0.5 * normal(60))
     assert np.abs(TimeVAEForecaster().fit(shifted).predict(10).values() - 28).max() < 1.5

@@ -233,6 +233,18 @@ def test_a_new_item_finds_its_level_wherever_in_the_season_it_starts(first):
     assert np.median(forecast / truth[first + 8 : first + 16]) == pytest.approx(1, abs=0.2)
 
 
+def test_an_inherited_season_multiplies_a_promotion(dated):
+    t = np.arange(91)
+    promotion = 1.0 * ((normal(91, seed=8) > 0.8) | (t == 75))
+    truth = 100 * (1 + (t % 7 == 5)) * (1 + promotion)
+    *old, new = (dated(truth * (1 + 0.02 * normal(91, seed=i)))[:77] for i in range(7))
+    model = TimeVAEForecaster().fit(old, future_covariates=dated(promotion))
+    forecast = model.predict(14, new[-6:], future_covariates=dated(promotion))
+    np.testing.assert_allclose(forecast.values()[:, 0], truth[77:], rtol=0.12)
+    both = model.predict(14, new[62:68], future_covariates=dated(promotion)).values()[7, 0]
+    assert both == pytest.approx(400, rel=0.1)
+
+
 def test_sparse_demand_has_whole_paths_at_its_latest_rate(dated):
     rng, t = np.random.default_rng(0), np.arange(80)
     sizes = 1 + rng.poisson(2, (60, 80))

@@ -1,6 +1,6 @@
 """What the calendar and the covariates are known to do to each row of a panel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,6 +38,15 @@ class Known:
         seasons = {season: cut(term) for season, term in self.seasons.items()}
         return Known(seasons, self.covariates and cut(self.covariates), self.closed[rows])
 
+    def under(self, seasons: list[tuple[Season, Term]]) -> "Known":
+        """Add `seasons`, whose shares multiply all that is known so far."""
+        known = self
+        for season, (share, amount) in seasons:
+            gain, shift = known._gain_and_shift()
+            term = Term(share * gain, amount + share * shift)
+            known = replace(known, seasons=known.seasons | {season: term})
+        return known
+
     def remove(self, values: np.ndarray) -> np.ndarray:
         """Return plain values, which are unknown where a gain near 0 hides them."""
         gain, shift = self._gain_and_shift()
@@ -74,19 +83,20 @@ class Shared:
             self.inheritance,
         )
         panel = panel.with_values(np.where(closed, np.nan, panel.values)) if closed.any() else panel
-        seasons = {
-            season: Term.of(term, inheritance.relative)
+        inherited = [
+            (season, Term.of(term, inheritance.relative))
             for season, term in inheritance.terms(panel, calendar).items()
-        }
-        if not effects:
-            return Known(seasons, None, closed)
-        left = panel.with_values(Known(seasons, None, closed).remove(panel.values))
-        terms = [
-            Term.of(np.where(panel.flat[panel.owner], 0.0, term), effects.relative)
-            for term in effects.own(left, calendar, quick, window)
         ]
-        seasons |= dict(zip(effects.seasons, terms, strict=False))
-        return Known(seasons, terms[-1] if effects.weights.size else None, closed)
+        known = Known({}, None, closed)
+        if effects:
+            left = panel.with_values(known.under(inherited).remove(panel.values))
+            terms = [
+                Term.of(np.where(panel.flat[panel.owner], 0.0, term), effects.relative)
+                for term in effects.own(left, calendar, quick, window)
+            ]
+            seasons = dict(zip(effects.seasons, terms, strict=False))
+            known = Known(seasons, terms[-1] if effects.weights.size else None, closed)
+        return known.under(inherited)
 
     def state(self) -> dict[str, Any]:
         parts = {"closures": vars(self.closures), "inheritance": vars(self.inheritance)}

@@ -28,7 +28,7 @@ from darts_timevae.nn.series import SeriesVAE
 
 # A season is a branch up to the first length, or up to the second in series that are read in
 # stretches. Longer ones are followed on the calendar, over the whole series, by `Effects`.
-_LONGEST_BRANCH, _LONGEST_IN_STRETCHES = 200, 64
+_LONGEST_BRANCH, _LONGEST_IN_STRETCHES = 400, 64
 _VALUES_AT_ONCE = 500_000  # Parts take many times the memory of their series.
 
 
@@ -118,6 +118,13 @@ class SeriesModel:
         return dict(sorted(found.items()))
 
     @property
+    def stretch(self) -> int:
+        """The points in a stretch of a long series. Long seasons count only if found."""
+        found = map(self.calendar.period, self.quick_seasons)
+        short = (steps for steps in self.branches if steps <= _LONGEST_IN_STRETCHES)
+        return stretches.size_for(max([0, *found, *short]))
+
+    @property
     def cycle(self) -> int:
         return min(map(period, self.seasons), default=1)
 
@@ -125,7 +132,7 @@ class SeriesModel:
         return self.shared.known(panel, self.calendar, self.quick_seasons, self.window)
 
     def parts(self, plain: Panel) -> list[Parts]:
-        return explain(self.network, plain, list(self.branches))
+        return explain(self.network, plain, list(self.branches), self.stretch)
 
     def explain(self, panel: Panel, wanted: np.ndarray | None = None) -> Iterator[Explained]:
         """Take each series apart, or those at the `wanted` positions."""
@@ -137,7 +144,7 @@ class SeriesModel:
         """Each series' (count, time, component) values. One path is the median."""
         for group, plain, known in self._groups(panel):
             rows = np.flatnonzero(np.isnan(plain.values).any(axis=1))
-            cover = stretches.covering(plain, list(self.branches))
+            cover = stretches.covering(plain, self.stretch)
             paths = np.repeat(plain.values[None], count, axis=0)
             paths[:, rows] = self._complete(
                 plain, cover, rows, self._white(plain, rows, count, rng)

@@ -57,14 +57,14 @@ class Parts:
         return parts
 
 
-def explain(network: SeriesVAE, panel: Panel, periods: list[float]) -> list[Parts]:
+def explain(network: SeriesVAE, panel: Panel, periods: list[float], stretch: int) -> list[Parts]:
     """Take each series apart. The stretches of a long one are faded into each other."""
     (length, width), values = panel.values.shape, panel.values
     # The layers are those of `_layers`, and last the weight.
     totals = np.zeros((width, len(periods) + 8, length))
     responses = np.zeros((len(panel), width, RESPONSE_LENGTH))
     responses[..., 0] = 1e-9  # A constant series has no other.
-    for batch, posterior in conditioned(network, values, covering(panel, periods), periods):
+    for batch, posterior in conditioned(network, values, covering(panel, stretch), periods):
         if posterior is None:
             for one in batch:
                 totals[one.column, 0, one.rows] += one.fade * values[one.known[0], one.column]

@@ -34,9 +34,13 @@ class Stretch(NamedTuple):
         return np.minimum(rising, rising[::-1]) ** 3
 
 
-def covering(panel: Panel, periods: list[float]) -> Iterator[Stretch]:
+def size_for(period: float) -> int:
+    """The points in a stretch that shows a season of that length well."""
+    return int(np.clip(_CYCLES * period, _SHORTEST, WHOLE))
+
+
+def covering(panel: Panel, size: int) -> Iterator[Stretch]:
     """Stretches that cover every row, overlapping by at least a quarter."""
-    size = int(np.clip(_CYCLES * max(periods, default=0), _SHORTEST, WHOLE))
     for series, column, rows, known, missing in _tracks(panel):
         if len(known) <= WHOLE:
             yield Stretch(series, column, known, rows, missing)

@@ -11,7 +11,7 @@ from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.data.schema import Schema
 from darts_timevae.models.windows.calibration import Calibration
 from darts_timevae.models.windows.core import Core, Units, tensor
-from darts_timevae.models.windows.held_out import has_memorised, pick_rows
+from darts_timevae.models.windows.held_out import could_memorise, has_memorised, pick_rows
 from darts_timevae.models.windows.noise_loss import NoiseLoss
 from darts_timevae.models.windows.objective import Elbo
 from darts_timevae.models.windows.sampling import sample
@@ -87,7 +87,8 @@ def fit_core(
     """
     terms = core.own_effects(panel)
     plain = core.effects.remove(panel.values, terms)
-    held_out = np.zeros(0, int) if core.published else pick_rows(panel, rng)
+    checked = not core.published and could_memorise(panel, core.window)
+    held_out = pick_rows(panel, rng) if checked else np.zeros(0, int)
     shown = np.ones((len(plain), 1))
     shown[held_out] = np.nan
     windows, ends = (
@@ -121,7 +122,7 @@ def fit_core(
     objective.cpu().float()
     if core.published:
         return losses, False
-    if has_memorised(core, panel, plain, held_out):
+    if checked and has_memorised(core, panel, plain, held_out):
         return losses, True
     sizes = size_classes(panel)
     strata = np.column_stack([schema.statics.classes()[labels], sizes])
