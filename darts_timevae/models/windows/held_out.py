@@ -9,8 +9,8 @@ from darts_timevae.models.windows.core import Core
 _ONE_IN, _FEWEST, _MOST = 25, 4, 60
 _MOST_WINDOWS = 2000  # Memorising ends far below this, and gaps would only blur what is learned.
 # The chance that a held-out point is missed by more than a training point. It is 0.5 for a
-# network that has learned, and this much where its errors on the former are three times as large.
-_MEMORISED = 0.8
+# network that has learned, and this much where its errors on the former are four times as large.
+_MEMORISED = 0.85
 
 
 def could_memorise(panel: Panel, window: int) -> bool:
