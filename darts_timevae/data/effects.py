@@ -37,6 +37,7 @@ class Effects:
     weights: np.ndarray  # (feature, component)
     codes: list[list[float]] = field(default_factory=list)  # Of each covariate that has codes
     events: Events = field(default_factory=Events)
+    compound: bool = False  # Whether covariates multiply the seasons. In format 1, shares add up.
 
     @classmethod
     def fit(
@@ -69,6 +70,7 @@ class Effects:
                 np.zeros((features, width)),
                 codes,
                 events,
+                compound=True,
             )
             if not slow and not features:
                 return effects, np.zeros(width)
@@ -123,8 +125,16 @@ class Effects:
                 )
         return terms
 
+    def compounded(self, terms: list[np.ndarray]) -> list[np.ndarray]:
+        """Return terms that add up: a promotion lifts a seasonal peak by its share of that peak."""
+        if not (self.compound and self.weights.size and len(terms) > 1):
+            return terms
+        *seasons, covariates = terms
+        return [*seasons, covariates * (1 + sum(seasons) * self.relative).clip(0)]
+
     def gain_and_shift(self, terms: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Return (gain, shift) such that `value = plain value * gain + shift`."""
+        terms = self.compounded(terms)
         total = sum(terms[1:], terms[0]) if terms else np.zeros(len(self.relative))
         share = total * self.relative
         return np.maximum(1 + share, 0), total - share

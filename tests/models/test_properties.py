@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from darts import TimeSeries
+from darts.models import LinearRegressionModel
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from darts_timevae import TimeVAE
+from darts_timevae import TimeVAE, TimeVAEForecaster, augment
 
 SHAPES = {
     "noise": lambda rng, n: rng.normal(size=n),
@@ -20,6 +21,9 @@ SHAPES = {
     "zeros": lambda rng, n: np.zeros(n),
     "sparse counts": lambda rng, n: rng.poisson(0.3, n) * 1.0,
     "spike": lambda rng, n: 1e4 * (np.arange(n) == n // 2),
+    "shut on day four": lambda rng, n: (5 + rng.random(n)) * (np.arange(n) % 4 > 0),
+    "codes": lambda rng, n: rng.integers(0, 4, n) * 1.0,
+    "total": lambda rng, n: rng.poisson(2, n).cumsum() * 1.0,
     "step": lambda rng, n: 1.0 * (np.arange(n) > n // 2),
 }
 
@@ -87,3 +91,30 @@ def test_output_is_sound(panel, make, window, length, noise, variation, conditio
     assert {len(one) for one in new} == {len(plans[0]) if plans else length or model.window_length}
     for twin, source in zip(twins, panel, strict=True):
         assert twin.time_index.equals(source.time_index)
+
+
+@pytest.mark.filterwarnings("error", "ignore:In future, it will be an error for 'np.bool'")
+@settings(
+    max_examples=120, derandomize=True, database=None, deadline=None,
+    suppress_health_check=list(HealthCheck),
+)  # fmt: skip
+@given(panel=panels(), samples=st.sampled_from([1, 3]), sized=st.booleans(), led=st.booleans())
+def test_given_series_are_explained_completed_and_augmented_soundly(panel, samples, sized, led):
+    past = [one[one.components[-1]] for one in panel] if led else None
+    model = TimeVAE(random_state=0).for_twins().fit(panel, past)
+    forecaster = LinearRegressionModel(2, output_chunk_length=2) if sized else None
+    made = [
+        *TimeVAEForecaster().fit(panel).predict(5, panel, num_samples=samples),
+        *model.filter(panel, past, num_samples=samples),
+        *augment(panel, past, model=forecaster, ratio=4)["series"][len(panel) :],
+        *(filled := model.impute(panel, past, num_samples=samples)),
+    ]
+    real = np.concatenate([one.values() for one in panel]).astype(float)
+    low, high = np.nanmin(real, axis=0)[:, None], np.nanmax(real, axis=0)[:, None]
+    reach = 1000 * (high - low) + 1e-4 * np.abs(high)
+    for one in made:
+        assert np.all((low - reach <= one.all_values()) & (one.all_values() <= high + reach))
+    for source, whole, parts in zip(panel, filled, model.decompose(panel, past), strict=True):
+        known = ~np.isnan(source.values())
+        np.testing.assert_array_equal(whole.values()[known], source.values()[known])
+        assert np.isfinite(parts.noise.values()[known]).all()

@@ -245,6 +245,21 @@ def test_an_inherited_season_multiplies_a_promotion(dated):
     assert both == pytest.approx(400, rel=0.1)
 
 
+def test_a_promotion_multiplies_a_yearly_peak(dated):
+    t = np.arange(1180)
+    promotion = 1.0 * ((normal(1180, seed=8) > 1.3) | (t == 1175))
+    truth = 100 * (1 + 0.6 * np.sin(2 * np.pi * t / 365.25)) * (1 + promotion)
+    series, plan = dated(truth * (1 + 0.02 * normal(1180)))[:1170], dated(promotion)
+    forecast = TimeVAEForecaster().fit(series, future_covariates=plan).predict(10)
+    new = (
+        lazy()
+        .fit(series, future_covariates=plan)
+        .generate(n_series=30, future_covariates=plan[1170:], as_array=True)
+    )
+    for made in (forecast.values()[:, 0], new.mean(0)[:, 0]):
+        assert made[5] / made[promotion[1170:] == 0].mean() == pytest.approx(2, rel=0.08)
+
+
 def test_sparse_demand_has_whole_paths_at_its_latest_rate(dated):
     rng, t = np.random.default_rng(0), np.arange(80)
     sizes = 1 + rng.poisson(2, (60, 80))

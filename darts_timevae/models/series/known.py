@@ -92,7 +92,7 @@ class Shared:
             left = panel.with_values(known.under(inherited).remove(panel.values))
             terms = [
                 Term.of(np.where(panel.flat[panel.owner], 0.0, term), effects.relative)
-                for term in effects.own(left, calendar, quick, window)
+                for term in effects.compounded(effects.own(left, calendar, quick, window))
             ]
             seasons = dict(zip(effects.seasons, terms, strict=False))
             known = Known(seasons, terms[-1] if effects.weights.size else None, closed)
