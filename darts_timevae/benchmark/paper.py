@@ -147,7 +147,7 @@ def run(
 
 def _summarise(rows: pd.DataFrame) -> pd.DataFrame:
     """Leave one number or word in each field, so that the frame can be written as a table."""
-    table = rows.reindex(columns=_COLUMNS)
+    table = rows.reindex(columns=_COLUMNS).astype({"full_steps": float})  # Some have none.
     table["options"] = [
         ", ".join(f"{name}={value!r}" for name, value in options.items() if name != "max_steps")
         for options in rows["options"]

@@ -167,3 +167,9 @@ def test_mistakes_are_caught_before_any_cell_runs(folder, tmp_path, monkeypatch,
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         run(folder, results="results.jsonl", **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("method", paper.METHODS)
+def test_each_method_can_be_run_and_printed_alone(folder, results, method):
+    alone = run(folder, seed=4, methods=[method], results=folder / "results.jsonl")
+    assert "| 100 |" in paper.format_table(alone)

@@ -18,11 +18,12 @@ from darts_timevae.models.series.occurrence import is_sparse
 from darts_timevae.models.series.twins import Twins
 from darts_timevae.models.variation import draw_variation
 
-# The rest are whole twins, which show what is typical of a series at any time.
+# Whole twins show what is typical of a series at any time. These are their rows per short twin,
+# and their share of the twins for an unknown forecaster.
 _WHOLE_ROWS, _WHOLE_TWINS = 0.25, 0.25
 _MOST_PER_WHOLE = 6  # Each series costs Darts time, however short it is.
 _AT_THE_END = 0.65  # The share of short twins whose forecast starts where their source ends
-_LATER = 1.5  # The others' starts up to so many horizons after that.
+_LATER = 1.5  # The others start up to so many horizons after that.
 # How much of the real residual and noise is drawn anew, and of `variation` is applied.
 _AT_THE_END_NEW, _ELSEWHERE_NEW = 0.2, 0.6
 _UNKNOWN_SPREAD = 0.85  # Of the forecast, where it is not known what the forecaster needs
