@@ -117,11 +117,11 @@ class Effects:
             )
         if self.weights.size:
             features = self._features(panel)
-            wiggles = wiggle(panel, calendar, features, fast, window)
+            wiggles, prior = wiggle(panel, calendar, features, fast, window), self._prior(features)
             left, reach = self._misfit(panel, calendar, terms, fast, window)
             for rows in map(panel.rows, range(len(panel))):
                 terms[-1][rows] += features[rows] @ adaptive_ridge(
-                    wiggles[rows], reach[rows], left[rows], self._prior(features)
+                    wiggles[rows], reach[rows], left[rows], prior
                 )
         return terms
 
@@ -199,13 +199,12 @@ class Effects:
             return self._misfit(panel, calendar, self.pooled(panel, calendar), fast, width)
 
         if self.weights.size:
-            wiggles = wiggle(panel, calendar, self._features(panel), fast, window)
+            features = self._features(panel)
+            wiggles, prior = wiggle(panel, calendar, features, fast, window), self._prior(features)
             for _ in range(4):
                 left, reach = misfit(window)
                 left = left + reach * (wiggles @ self.weights)
-                self.weights = adaptive_ridge(
-                    wiggles, reach, left, self._prior(self._features(panel))
-                )
+                self.weights = adaptive_ridge(wiggles, reach, left, prior)
         whole = Panel(panel.values, panel.stamps, panel.bounds[[0, -1]])
         for k, season in list(enumerate(self.seasons))[self.given :]:
             index = calendar.season_index(panel.stamps, season)
