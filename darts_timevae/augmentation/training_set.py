@@ -67,9 +67,8 @@ class TrainingSet:
         return arguments
 
     def extended(self, other: "TrainingSet") -> "TrainingSet":
-        """Return these entries followed by those of `other`."""
-        own = self.with_weight_series() if other.weighting is None else self
-        return TrainingSet(own.entries + other.entries, own.weighting)
+        """Return these entries followed by those of `other`, whose weights are series."""
+        return TrainingSet(self.with_weight_series().entries + other.entries)
 
     def with_weight_series(self) -> "TrainingSet":
         """Spell out built-in weights, which would otherwise rate every short piece as recent."""

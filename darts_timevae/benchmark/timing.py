@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 def timed(task: str, work: Callable[[], Any], baseline: float = np.nan, repeats: int = 1) -> Row:
     """Return the median seconds of `work`, and by how much the process grew at most."""
-    process, done, seconds = psutil.Process(), threading.Event(), []
+    process, done = psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 
     def watch() -> None:
@@ -28,17 +28,13 @@ def timed(task: str, work: Callable[[], Any], baseline: float = np.nan, repeats:
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
-        for _ in range(repeats):
-            gc.collect()
-            began = time.perf_counter()
-            work()
-            seconds.append(time.perf_counter() - began)
+        seconds = _median_time(work, repeats, time.perf_counter)
     finally:
         done.set()
         watcher.join()
     return {
         "task": task,
-        "seconds": statistics.median(seconds),
+        "seconds": seconds,
         "peak_mb": (max(sizes) - sizes[0]) / 1e6,
         "baseline": baseline,
     }
@@ -46,20 +42,26 @@ def timed(task: str, work: Callable[[], Any], baseline: float = np.nan, repeats:
 
 def cpu_seconds(work: Callable[[], Any], repeats: int = 3) -> float:
     """Return the median CPU time of `work` on one thread, after a call to warm it up."""
-    before, seconds = torch.get_num_threads(), []
+    before = torch.get_num_threads()
     try:
         torch.set_num_threads(1)
         with threadpool_limits(1):
             work()
-            for _ in range(repeats):
-                gc.collect()
-                began = time.process_time()
-                work()
-                seconds.append(time.process_time() - began)
+            seconds = _median_time(work, repeats, time.process_time)
     finally:
         torch.set_num_threads(before)
     # Some systems' clocks tick too slowly to see a short task.
-    return max(statistics.median(seconds), time.get_clock_info("process_time").resolution)
+    return max(seconds, time.get_clock_info("process_time").resolution)
+
+
+def _median_time(work: Callable[[], Any], repeats: int, clock: Callable[[], float]) -> float:
+    seconds = []
+    for _ in range(repeats):
+        gc.collect()
+        began = clock()
+        work()
+        seconds.append(clock() - began)
+    return statistics.median(seconds)
 
 
 def in_new_process(threads: int, task: Callable[..., Row], *arguments: Any) -> Row:

@@ -76,6 +76,10 @@ class Panel:
         stand_in = np.minimum(smallest, np.where(size > 0, 1e-6 * size, np.inf))
         return np.where(self.flat, np.where(np.isfinite(stand_in), stand_in, 1.0), scale)
 
+    def count_windows(self, window: int) -> int:
+        """The windows of that length, a step apart. A shorter series counts as one."""
+        return int((self.lengths - window + 1).clip(1).sum())
+
     def standardised(self) -> np.ndarray:
         return (self.values - self.center[self.owner]) / self.scale[self.owner]
 

@@ -276,7 +276,6 @@ class TimeVAE(Twinning, Analysis):
     @plain_torch()
     def _trained(self) -> Self:
         if self._training is not None:
-            self._training()
             self._finish()
         return self
 

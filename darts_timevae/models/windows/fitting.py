@@ -30,7 +30,7 @@ class Budget:
 
 
 def default_budget(panel: Panel, window: int, published: bool, batch_size: int | None) -> Budget:
-    count = int((panel.lengths - window + 1).clip(1).sum())
+    count = panel.count_windows(window)
     if published:
         batch_size = batch_size or 16
         per_epoch = -(-count // batch_size)
@@ -91,10 +91,8 @@ def fit_core(
     held_out = pick_rows(panel, rng) if checked else np.zeros(0, int)
     shown = np.ones((len(plain), 1))
     shown[held_out] = np.nan
-    windows, ends = (
-        core.windows(panel, plain * shown),
-        window_ends(panel, plain * shown, core.window),
-    )
+    seen = plain * shown
+    windows, ends = core.windows(panel, seen), window_ends(panel, seen, core.window)
     for network in core.networks().values():
         initialise(network, int(rng.integers(2**63)))
     noise = None

@@ -14,7 +14,7 @@ _MEMORISED = 0.85
 
 
 def could_memorise(panel: Panel, window: int) -> bool:
-    return bool((panel.lengths - window + 1).clip(1).sum() < _MOST_WINDOWS)
+    return panel.count_windows(window) < _MOST_WINDOWS
 
 
 def pick_rows(panel: Panel, rng: np.random.Generator) -> np.ndarray:
