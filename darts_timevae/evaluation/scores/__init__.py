@@ -1,0 +1,1 @@
+"""The scores of a report, with one file for each kind."""
