@@ -7,16 +7,20 @@ if TYPE_CHECKING:
     from darts_timevae.augmentation import AugmentedForecaster, augment, compare_augmentation
     from darts_timevae.evaluation import Report, evaluate, next_step_score
     from darts_timevae.models import TimeVAE, TimeVAEForecaster
+    from darts_timevae.tables import Table, read_table, write_table
 
 __all__ = [
     "AugmentedForecaster",
     "Report",
+    "Table",
     "TimeVAE",
     "TimeVAEForecaster",
     "augment",
     "compare_augmentation",
     "evaluate",
     "next_step_score",
+    "read_table",
+    "write_table",
 ]
 
 # Names load on first use, so that importing the package does not import torch.
@@ -29,6 +33,9 @@ _HOMES = {
     "next_step_score": "evaluation",
     "TimeVAE": "models",
     "TimeVAEForecaster": "models",
+    "Table": "tables",
+    "read_table": "tables",
+    "write_table": "tables",
 }
 
 

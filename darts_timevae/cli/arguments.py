@@ -9,11 +9,17 @@ from typing import Any, NoReturn
 
 PROGRAM = "darts-timevae"
 FORECASTERS = ("linear", "forest", "lightgbm", "nbeats")
-_POSITIONALS = {"input", "model", "real", "synthetic"}
-_FLAGS = {
-    "random_state": "--seed",
-    "static_covariates": "--static",
-    "forecast_horizon": "--horizon",
+_TABLE, _TABLES = (
+    "a wide or long CSV, Excel or Parquet file",
+    ".csv, .tsv, .csv.gz, .xlsx, .parquet",
+)
+_FLAGS = {"random_state": "--seed", "static_covariates": "--static"}
+_ROLES = {
+    "--columns": "the value columns (default: all that hold numbers)",
+    "--ignore": "columns to leave out",
+    "--future-covariates": "columns known in advance, such as a promotion or a holiday code",
+    "--past-covariates": "columns that explain the values but are not known ahead, such as weather",
+    "--categorical-covariates": "those covariates whose numbers are codes",
 }
 
 
@@ -33,14 +39,15 @@ class _Version(argparse.Action):
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog=PROGRAM,
-        description="Learn from the time series in a CSV or Parquet file, and generate new ones.",
-        epilog=f"Start with: {PROGRAM} fit sales.csv --output sales.tvae",
+        description="Forecast the time series in a table, add twins of them, or generate new ones.",
+        epilog=f"Start with: {PROGRAM} forecast sales.csv --horizon 12",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_add_fit, _add_generate, _add_evaluate, _add_compare, _add_benchmark):
+    for add in (_add_forecast, _add_augment, _add_compare, _add_fit, _add_generate, _add_evaluate):
         add(commands)
+    _add_benchmark(commands)
     return parser
 
 
@@ -49,10 +56,8 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: vars(args)[name] for name in names if vars(args).get(name) is not None}
 
 
-def flag_for(name: str, args: argparse.Namespace) -> str | None:
-    """Return the option of the running command that sets the library's argument `name`."""
-    if name not in args or name in _POSITIONALS:
-        return None
+def flag_for(name: str) -> str:
+    """Return the option that sets the library's argument `name`."""
     return _FLAGS.get(name, f"--{name.replace('_', '-')}")
 
 
@@ -70,12 +75,36 @@ def _command(commands: Any, name: str, summary: str, example: str) -> argparse.A
     return parser
 
 
+def _add_forecast(commands: Any) -> None:
+    summary, example = "forecast each series, with intervals", "in.csv --horizon 12 -o next.csv"
+    parser = _command(commands, "forecast", summary, f"forecast {example} -o next.png")
+    add = parser.add_argument
+    add("input", type=Path, help=_TABLE)
+    add("--horizon", type=_count, metavar="N", help="steps (default: all with future covariates)")
+    _add_outputs(parser, f"{_TABLES}, or .png, .svg or .pdf for a plot")
+    add("--levels", nargs="+", type=_percent, metavar="X", help="of intervals (default: 80 95)")
+    add("--country", metavar="CODE", help="whose public holidays to learn, such as US or DE-BY")
+    _add_seed(parser)
+    _add_reading_options(parser, leave_out="--past-covariates")
+
+
+def _add_augment(commands: Any) -> None:
+    summary = "write the real rows and twins of them, to train on outside Darts"
+    parser = _command(commands, "augment", summary, "augment in.csv --output more.csv")
+    parser.add_argument("input", type=Path, help=f"{_TABLE}, of training data only")
+    _add_output(parser, _TABLES)
+    _add_twin_options(parser)
+    parser.add_argument("--country", metavar="CODE", help="whose public holidays to learn")
+    _add_seed(parser)
+    _add_reading_options(parser)
+
+
 def _add_fit(commands: Any) -> None:
     parser = _command(commands, "fit", "train a model on a table", "fit in.csv --output m.tvae")
     add = parser.add_argument
-    add("input", type=Path, help="a wide or long CSV or Parquet file")
-    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the model file to write")
-    _add_force(parser)
+    add("input", type=Path, help=_TABLE)
+    _add_output(parser, "the model file to write")
+    add("--keep-ids", action="store_true", help="save the ids in the model, to generate for one")
     _add_seed(parser)
     _add_model_options(parser)
     _add_reading_options(parser)
@@ -90,18 +119,14 @@ def _add_generate(commands: Any) -> None:
     )
     add = parser.add_argument
     add("model", type=Path, help="a model file, from fit or from TimeVAE.save")
-    add("-o", "--output", type=Path, required=True, metavar="FILE", help=".csv, .tsv or .parquet")
-    _add_force(parser)
-    add(
-        "-n",
-        "--n-series",
-        type=_count,
-        metavar="N",
-        help="how many series (default: 100), or twins of each given series (default: 1)",
-    )
+    _add_output(parser, _TABLES)
+    add("-n", "--n-series", type=_count, metavar="N", help="how many (default: 100; of twins, 1)")
     _add_seed(parser)
     add("--no-noise", action="store_true", help="write smooth series, as in the paper")
     add = parser.add_argument_group("new series").add_argument
+    add(
+        "--panel", action="store_true", help="a panel like the real one in count, dates and lengths"
+    )
     add("--length", type=_count, metavar="N", help="steps in each series (default: one window)")
     add("--start", metavar="TIME", help="the first time, such as 2025-01-01, or a step number")
     add(
@@ -115,13 +140,8 @@ def _add_generate(commands: Any) -> None:
     add("--plan", type=Path, metavar="FILE", help="times and future covariates to generate for")
     add = parser.add_argument_group("twins").add_argument
     add("--twins-of", type=Path, metavar="FILE", help="redraw each series of this table")
-    add(
-        "--variation",
-        type=_finite,
-        metavar="X",
-        help="how far level, trend and seasons may stray: 0 (default) not at all, 1 as in compare",
-    )
-    _add_reading_options(parser, "reading the file of --twins-of or --plan", roles=False)
+    add("--variation", type=_finite, metavar="X", help="how far they stray: 0 (default), 1 or more")
+    _add_reading_options(parser, "reading the file of --twins-of or --plan", _ROLES)
 
 
 def _add_evaluate(commands: Any) -> None:
@@ -134,6 +154,7 @@ def _add_evaluate(commands: Any) -> None:
     add = parser.add_argument
     add("real", type=Path, help="the table that the generator learned from")
     add("synthetic", type=Path, help="a table with the same value columns, from any generator")
+    add("--holdout", type=Path, metavar="FILE", help="unseen real series, for a membership test")
     _add_outputs(parser, ".html for the report with plots, .csv for the scores")
     add("--scores", nargs="+", metavar="NAME", help="measure only these, such as novelty texture")
     add("--protocol", choices=["default", "paper"], help="paper repeats the published method")
@@ -151,21 +172,14 @@ def _add_compare(commands: Any) -> None:
         "compare in.csv --horizon 6",
     )
     add = parser.add_argument
-    add("input", type=Path, help="a wide or long CSV or Parquet file")
+    add("input", type=Path, help=_TABLE)
     _add_outputs(parser, ".png, .svg or .pdf for the plot, .csv for the table")
     add("--forecaster", choices=FORECASTERS, default="linear", help="default: linear regression")
-    add(
-        "--horizon",
-        dest="forecast_horizon",
-        type=_count,
-        metavar="N",
-        help="steps to forecast (default: half a cycle, or of --lags)",
-    )
+    add("--horizon", type=_count, metavar="N", help="steps (default: half a cycle, or of --lags)")
     add("--lags", type=_count, metavar="N", help="steps to look back (default: a seasonal cycle)")
     add("--n-origins", type=_count, metavar="N", help="how many points in time to forecast from")
     add("--n-seeds", type=_count, metavar="N", help="repeats at each of them")
-    add("--ratio", type=_finite, metavar="X", help="synthetic points per real one (default: auto)")
-    add("--variation", type=_finite, metavar="X", help="how far twins stray from their source")
+    _add_twin_options(parser)
     _add_jobs(parser)
     _add_seed(parser)
     _add_model_options(parser)
@@ -177,145 +191,113 @@ def _add_benchmark(commands: Any) -> None:
     parser = commands.add_parser("benchmark", help=summary, description=f"{summary.capitalize()}.")
     benchmarks = parser.add_subparsers(dest="benchmark", required=True, metavar="NAME")
 
-    def benchmark(name: str, summary: str) -> argparse.ArgumentParser:
+    def benchmark(name: str, summary: str, **lists: str) -> argparse.ArgumentParser:
         """Each option is passed by name to `darts_timevae.benchmark.<name>.run`."""
         parser = _command(benchmarks, name, summary, f"benchmark {name} --data data/")
         parser.add_argument("--data", type=Path, metavar="FOLDER", help="the benchmark data")
         _add_outputs(parser, ".csv or .parquet for every measurement")
+        for option, choices in lists.items():
+            parser.add_argument(f"--{option}", nargs="+", metavar="NAME", help=choices)
         return parser
 
-    parser = benchmark("augmentation", "measure how much augmentation lowers forecast error")
-    add = parser.add_argument
-    add("--settings", nargs="+", metavar="NAME", help="such as standard, raw or promotions; or all")
-    add("--panels", nargs="+", metavar="NAME", help="such as m3_monthly")
-    add("--arms", nargs="+", metavar="NAME", help="the methods to compare, such as default")
-    add(
-        "--forecasters",
-        nargs="+",
-        metavar="NAME",
-        help="of linear, trees, ridge_levelled, trees_levelled and nbeats (the default); "
-        "lightgbm, quantile_lightgbm, quantile_network and next_step_score; or all",
-    )
-    add("--draws", nargs="+", type=int, metavar="N", help="seeds that pick the series")
-    add("--ratio", type=_finite, metavar="X", help="synthetic points per real one (default: auto)")
-    add("--variation", type=_finite, metavar="X", help="how far twins stray from their source")
-    add("--paper-steps", type=_count, metavar="N", help="training steps of the paper's model")
-    add("--neural-steps", type=_count, metavar="N", help="training steps of each network")
-    add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
-    _add_jobs(parser)
-
-    def on_panels(name: str, summary: str, methods: str) -> argparse.ArgumentParser:
-        parser = benchmark(name, summary)
-        add = parser.add_argument
-        add("--panels", nargs="+", metavar="NAME", help="such as m3_monthly")
-        add("--methods", nargs="+", metavar="NAME", help=f"of timevae, untrained, {methods}")
-        add("--draws", nargs="+", type=int, metavar="N", help="seeds that pick the series")
-        add("--num-samples", type=_count, metavar="N", help="samples behind TimeVAE's intervals")
+    def resumable(name: str, summary: str, **lists: str) -> argparse.ArgumentParser:
+        add = (parser := benchmark(name, summary, **lists)).add_argument
+        if name != "paper":
+            add("--draws", nargs="+", type=int, metavar="N", help="seeds that pick the series")
         add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
         _add_jobs(parser)
         return parser
 
-    parser = on_panels(
-        "forecasts",
-        "measure how well TimeVAE itself forecasts",
-        "seasonal_naive, ets_theta and chronos2",
+    panels, count = "such as m3_monthly", dict[str, Any](type=_count, metavar="N")
+    parser = resumable(
+        "augmentation",
+        "measure how much augmentation lowers forecast error",
+        settings="such as standard, raw or promotions; or all",
+        panels=panels,
+        arms="the methods to compare, such as default",
+        forecasters="of linear, trees, ridge_levelled, trees_levelled and nbeats (the default); "
+        "lightgbm, quantile_lightgbm, quantile_network and next_step_score; or all",
     )
-    parser.add_argument(
-        "--no-speed",
-        dest="speed",
-        action="store_false",
-        default=None,
-        help="do not time TimeVAE against Chronos-2",
-    )
+    _add_twin_options(parser)
+    parser.add_argument("--paper-steps", **count, help="training steps of the paper's model")
+    parser.add_argument("--neural-steps", **count, help="training steps of each network")
 
-    parser = on_panels(
-        "parts",
-        "measure how well impute and denoise repair real series",
-        "linear, seasonal, noisy, moving_average, stl and robust_stl",
-    )
-    add = parser.add_argument
-    add("--damages", nargs="+", metavar="NAME", help="of scattered, block, gaussian and spikes")
-    add("--max-steps", type=_count, metavar="N", help="training steps, for a quick trial")
+    summary = "measure how well TimeVAE itself forecasts"
+    methods = "of timevae, untrained, seasonal_naive, ets_theta and chronos2"
+    add = resumable("forecasts", summary, panels=panels, methods=methods).add_argument
+    add("--num-samples", **count, help="samples behind TimeVAE's intervals")
+    add("--no-speed", dest="speed", action="store_false", default=None, help="time nothing")
 
-    parser = benchmark("demand", "measure forecasts of sparse demand and of new series")
-    add = parser.add_argument
-    add("--parts", nargs="+", metavar="NAME", help="of sparse and cold_start")
-    add("--methods", nargs="+", metavar="NAME", help="such as timevae, mean, tsb or chronos2")
-    add("--draws", nargs="+", type=int, metavar="N", help="seeds that pick the series")
-    add("--num-samples", type=_count, metavar="N", help="paths behind TimeVAE's mean")
-    add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
-    _add_jobs(parser)
+    summary = "measure how well impute and denoise repair real series"
+    methods = "of timevae, untrained, linear, seasonal, noisy, moving_average, stl and robust_stl"
+    damages = "of scattered, block, gaussian and spikes"
+    add = resumable("parts", summary, panels=panels, methods=methods, damages=damages).add_argument
+    add("--num-samples", **count, help="samples behind TimeVAE's intervals")
+    add("--max-steps", **count, help="training steps, for a quick trial")
 
-    parser = benchmark("fidelity", "measure whether samples pass for real data")
-    add = parser.add_argument
-    add("--datasets", nargs="+", metavar="NAME", help="such as energy, or stockv:2 for 2%% of it")
-    add("--scores", nargs="+", metavar="NAME", help="such as discriminative novelty")
-    add("--max-steps", type=_count, metavar="N", help="training steps, for a quick trial")
+    summary = "measure forecasts of sparse demand and of new series"
+    methods = "such as timevae, mean, tsb or chronos2"
+    parser = resumable("demand", summary, parts="of sparse and cold_start", methods=methods)
+    parser.add_argument("--num-samples", **count, help="paths behind TimeVAE's mean")
+
+    summary = "measure whether whole panels pass for real, and what they reveal"
+    parser = resumable("sharing", summary, panels=panels, methods="such as timevae")
+    parser.add_argument("folder", nargs="?", type=Path, metavar="DATA", help="the same as --data")
+
+    summary = "measure whether samples pass for real data"
+    datasets = "such as energy, or stockv:2 for 2%% of it"
+    parser = benchmark("fidelity", summary, datasets=datasets, scores="such as texture novelty")
+    parser.add_argument("--max-steps", **count, help="training steps, for a quick trial")
     _add_seed(parser, "seed")
 
-    parser = benchmark("paper", "repeat the tables and the t-SNE figure of the TimeVAE paper")
-    add = parser.add_argument
-    add("--datasets", nargs="+", metavar="NAME", help="of air, energy, sine and stockv; or stocks")
-    add("--percents", nargs="+", type=_count, metavar="N", help="of 100, 20, 10, 5 and 2")
-    add(
-        "--methods",
-        nargs="+",
-        metavar="NAME",
-        help="of real, default, paper, timegan, rcgan and tforcing",
+    parser = resumable(
+        "paper",
+        "repeat the tables and the t-SNE figure of the TimeVAE paper",
+        datasets="of air, energy, sine and stockv; or stocks",
+        methods="of real, default, paper, timegan, rcgan and tforcing",
     )
-    add("--baseline-percents", nargs="+", type=_count, metavar="N", help="for the last three only")
+    add = parser.add_argument
+    add("--percents", nargs="+", **count, help="of 100, 20, 10, 5 and 2")
+    add("--baseline-percents", nargs="+", **count, help="for timegan, rcgan and tforcing only")
     add("--budget", metavar="NAME", help="capped (the default), or full for whole schedules")
-    add("--max-steps", type=_count, metavar="N", help="a cap on the steps of every method")
+    add("--max-steps", **count, help="a cap on the steps of every method")
     add("--figure", type=Path, metavar="FILE", help="draw the t-SNE plots in this image")
-    add("--results", type=Path, metavar="FILE", help="keep results here, and resume from them")
     _add_seed(parser, "seed")
-    _add_jobs(parser)
 
-    parser = benchmark("speed", "time each interface beside the published recipe")
-    add = parser.add_argument
-    add(
-        "--sections",
-        nargs="+",
-        metavar="NAME",
-        help="of stockv, energy, augment, cost, growth and start-up",
+    sections = "of stockv, energy, augment, cost, growth and start-up"
+    parser = benchmark(
+        "speed", "time each interface beside the published recipe", sections=sections
     )
-    add("--threads", type=_count, metavar="N", help="CPU threads for both sides (default 1)")
-    add("--max-steps", type=_count, metavar="N", help="training steps, for a quick trial")
+    parser.add_argument("--threads", **count, help="CPU threads for both sides (default 1)")
+    parser.add_argument("--max-steps", **count, help="training steps, for a quick trial")
 
 
 def _add_seed(parser: argparse.ArgumentParser, dest: str = "random_state") -> None:
     parser.add_argument("--seed", dest=dest, type=_natural, metavar="N", help="for repeatable runs")
 
 
+def _add_twin_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--ratio", type=_finite, metavar="X", help="synthetic points per real one (default: auto)")
+    add("--variation", type=_finite, metavar="X", help="how far twins stray from their source")
+
+
 def _add_jobs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores"
-    )
+    parser.add_argument("--n-jobs", type=int, metavar="N", help="processes; -1 for all cores")
+
+
+def _add_output(parser: argparse.ArgumentParser, kinds: str, **how: Any) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, metavar="FILE", help=kinds, required=not how, **how)
+    add("--force", action="store_true", help="replace a file that may hold data of yours")
 
 
 def _add_outputs(parser: argparse.ArgumentParser, kinds: str) -> None:
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help=f"also write a file: {kinds}; can be repeated",
-    )
-    _add_force(parser)
-
-
-def _add_force(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--force", action="store_true", help="replace a file that this program did not write"
-    )
+    _add_output(parser, f"write a file: {kinds}; can be repeated", action="append", default=[])
 
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "the model (each is chosen from the data by default)"
-    ).add_argument
+    add = parser.add_argument_group("the model (chosen from the data by default)").add_argument
     add("--max-steps", type=_count, metavar="N", help="training steps")
     add("--window-length", type=_count, metavar="N", help="time steps in each training window")
     add("--latent-dim", type=_count, metavar="N", help="size of the latent vector")
@@ -332,20 +314,16 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_reading_options(
-    parser: argparse.ArgumentParser, title: str = "reading the table", roles: bool = True
+    parser: argparse.ArgumentParser, title: str = "reading the table", leave_out: Any = ""
 ) -> None:
     """Add an option for each field of `ReadOptions`."""
-    add = parser.add_argument_group(
-        title, "All are optional. An error names the one it needs."
-    ).add_argument
+    add = parser.add_argument_group(title, "An error names any that it needs.").add_argument
     names: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "NAME"}
-    add("--time-column", **names, help="the time, or its parts, such as Date Hour")
+    add("--time-column", **names, help="the time, or its parts, such as Date Hour or Year Week")
     add("--no-time", action="store_true", default=None, help="take the rows as they come")
     add("--id-column", **names, help="what tells the series of a long table apart")
-    if roles:
-        add("--columns", **names, help="the value columns (default: all that hold numbers)")
-        add("--ignore", **names, help="columns to leave out")
-        add("--future-covariates", **names, help="columns known in advance, such as a promotion")
+    for flag in (flag for flag in _ROLES if flag not in leave_out):
+        add(flag, **names, help=_ROLES[flag])
     add("--missing", action="append", metavar="TEXT", help="a missing-value marker, such as -200")
     add("--freq", help="put times on this grid: 15min, h, D, B, W, MS, QS and so on")
     add("--duplicates", choices=["first", "last", "mean", "sum"], help="merge rows of one time")
@@ -355,6 +333,7 @@ def _add_reading_options(
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','; the other marks 1000s")
     add("--separator", type=_separator, metavar="MARK", help="',' ';' '|' or tab")
     add("--header-row", type=_natural, metavar="N", help="the row of column names; 0 for none")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
     add("--encoding", type=_encoding, metavar="NAME", help="such as cp1252 (default: UTF-8)")
 
 
@@ -373,6 +352,7 @@ def _checked(parse: Callable[[str], Any], valid: Callable[[Any], Any], wanted: s
 _count = _checked(int, lambda n: n > 0, "a whole number above 0")
 _natural = _checked(int, lambda n: 0 <= n < 2**62, "a whole number of 0 or more")
 _finite = _checked(float, math.isfinite, "a number")
+_percent = _checked(float, lambda x: 1 <= x < 100, "a percentage such as 80")
 _season = _checked(
     lambda text: tuple(map(int, (text if "x" in text else f"{text}x1").split("x"))),
     lambda pair: len(pair) == 2,

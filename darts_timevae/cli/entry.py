@@ -1,16 +1,14 @@
-"""Run a command, and turn whatever stops it into one line and an exit status."""
+"""Run a command, and turn whatever stops it into a message and an exit status."""
 
 import io
-import re
 import signal
 import sys
 import threading
-from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 
-from darts_timevae.cli.arguments import PROGRAM, build_parser, flag_for
+from darts_timevae.cli.arguments import PROGRAM, build_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if args.traceback:
             raise
-        return _fail(f"error: {_describe(error, args)}", 1)
+        return _fail(f"error: {_describe(error)}", 1)
     return 0
 
 
@@ -48,17 +46,16 @@ def _exit_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _describe(error: Exception, args: Namespace) -> str:
+def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, MemoryError):
         return "out of memory. Use a smaller file, or ask for fewer or shorter series."
     if not isinstance(error, ValueError | OSError | ImportError | RuntimeError | ArithmeticError):
         return f"unexpected {error!r}. Run again with --traceback to see where."
-    # The library names its arguments in backticks.
-    return re.sub(r"`(\w+)`", lambda match: flag_for(match[1], args) or match[0], str(error))
+    return str(error)
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"{PROGRAM}: {' '.join(message.splitlines())}", file=sys.stderr)
+    print(f"{PROGRAM}: {message}", file=sys.stderr)
     return status

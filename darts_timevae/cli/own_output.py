@@ -4,16 +4,23 @@ A record kept elsewhere would not follow a file that is moved, nor notice real r
 """
 
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from importlib import import_module
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from darts_timevae.cli.files import import_pyarrow, is_parquet
-from darts_timevae.cli.reading import SERIES_ID
-from darts_timevae.cli.writing import TWIN_OF, separator_for
+from darts_timevae.storage import atomic_path
+from darts_timevae.tables.files import excel_rows, format_of
+from darts_timevae.tables.options import ReadOptions, Wording
+from darts_timevae.tables.saving import separator_for
+from darts_timevae.tables.sheet import Sheet
+from darts_timevae.tables.table import SERIES_ID, TWIN_OF
 
-PLOT_TITLE = "darts-timevae compare"
+PLOT_TITLE = "darts-timevae"
 
 _MARKS = (
     rb'\A.{8}\{"__metadata__":\{"darts_timevae"',
@@ -33,7 +40,30 @@ _RESULT_HEADERS = (
     ["dataset", "percent", "method", "source", "seed"],
     ["section", "task", "seconds"],
 )
+# Each value with its bounds, and no column of the user's after them
+_FORECAST_HEADER = r"\n(.+)(\n\1_low_[0-9.]+\n\1_high_[0-9.]+)+\Z"
 _CHUNK_ROWS = 50_000
+
+
+class _Rehearsed(Exception):
+    """Leaves `atomic_path` without replacing its target."""
+
+
+def check_outputs(
+    outputs: Sequence[Path], inputs: Sequence[Path | None], force: bool, suffixes: Collection = ()
+) -> None:
+    """Refuse an output before the work that would be lost."""
+    for output in outputs:
+        if output.exists() and any(p and p.exists() and output.samefile(p) for p in inputs):
+            raise ValueError(f"{output} is an input of this command. Choose another --output.")
+        with suppress(_Rehearsed), atomic_path(output):
+            raise _Rehearsed
+        if suffixes and output.suffix.lower() not in suffixes:
+            raise ValueError(f"Cannot write {output}: end its name in {', '.join(suffixes)}.")
+        format_of(output)
+        if not force and output.exists() and output.stat().st_size and not is_own_output(output):
+            problem = f"{output} may hold data of yours."
+            raise ValueError(f"{problem} Choose another --output, or pass --force to replace it.")
 
 
 def is_own_output(path: Path) -> bool:
@@ -46,14 +76,21 @@ def is_own_output(path: Path) -> bool:
         return True
     try:
         return _is_own_table(_chunks(path))
-    except (ValueError, OSError):  # Every table that the commands write can be read.
+    except (ValueError, OSError, EOFError, zlib.error):  # The commands write no such file.
         return False
 
 
 def _chunks(path: Path) -> Iterator[pd.DataFrame]:
-    if is_parquet(path):
-        with import_pyarrow().parquet.ParquetFile(path) as file:
+    if (kind := format_of(path)) == "parquet":
+        with import_module("pyarrow.parquet").ParquetFile(path) as file:
             yield from (batch.to_pandas() for batch in file.iter_batches(_CHUNK_ROWS))
+    elif kind == "excel":
+        rows = excel_rows(sheet := Sheet(str(path), ReadOptions(), Wording()), path)
+        header: list[str] = next(rows, [])
+        while not sheet.notes and (
+            chunk := list(islice(rows, 1000))
+        ):  # A note: there are more sheets.
+            yield pd.DataFrame(chunk, columns=header)
     else:
         with pd.read_csv(path, sep=separator_for(path), dtype=str, chunksize=_CHUNK_ROWS) as reader:
             yield from reader
@@ -63,6 +100,8 @@ def _is_own_table(chunks: Iterator[pd.DataFrame]) -> bool:
     generated = False
     for chunk in chunks:
         if any(list(chunk.columns[: len(header)]) == header for header in _RESULT_HEADERS):
+            return True
+        if re.search(_FORECAST_HEADER, "\n" + "\n".join(map(str, chunk.columns))):
             return True
         if not (generated := any(_holds_generated_ids(chunk, name) for name in chunk)):
             break

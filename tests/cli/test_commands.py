@@ -14,14 +14,13 @@ import torch
 from darts import TimeSeries
 from darts.models import LinearRegressionModel
 
-from darts_timevae import TimeVAE, compare_augmentation
+from darts_timevae import TimeVAE, compare_augmentation, read_table
 from darts_timevae.augmentation import RandomScaling
 from darts_timevae.cli import main
 from darts_timevae.cli.arguments import build_parser
 from darts_timevae.cli.commands import generate
-from darts_timevae.cli.options import ReadOptions
 from darts_timevae.cli.own_output import is_own_output
-from darts_timevae.cli.reading import read_table
+from darts_timevae.tables.options import ReadOptions
 
 MONTHS = pd.date_range("2018-01", periods=48, freq="MS") + pd.Timedelta(days=14)
 LEVELS = {"007": 20, "NA": 30, "c": 2000, "d": 3000}
@@ -202,7 +201,7 @@ def test_compare_does_not_reward_the_naive_forecast_for_gaps(tmp_path, out):
     words = ["--horizon", 1, "--ratio", 0, "--n-origins", 6, "--n-seeds", 1, "--freq", "MS"]
     assert run("compare", tmp_path / "in.csv", *words, "-o", out) == 0
     table = pd.read_csv(out, index_col="method")
-    series = read_table(tmp_path / "in.csv", ReadOptions(freq="MS")).series
+    series = read_table(tmp_path / "in.csv", freq="MS").series
     options = {"generator": RandomScaling(), "ratio": 0, "n_origins": 6, "n_seeds": 1}
     model = LinearRegressionModel(12, use_static_covariates=False)
     errors = compare_augmentation(model, series, **options).errors
@@ -249,6 +248,17 @@ def test_a_benchmark_runs_on_a_data_folder(tmp_path, out, capsys):
         ("generate {model} -o {out} --start 01/02/2030", "--start takes a date"),
         ("generate {model} -o {out} --static kind=huge", "--static asks for kind='huge'"),
         ("generate {model} -o {out} --twins-of {table} --length 5", "--length is not for twins"),
+        ("generate {model} -o {out} --panel --length 5", "--length is not for --panel"),
+        ("generate {model} -o {out} --panel --twins-of {table}", "--twins-of is not for --panel"),
+        ("generate {model} -o {out}.xlsx -n 99999", "Lower --n-series"),
+        ("generate {model} -o {out}.xls", "end its name in"),
+        ("forecast {table} -o {out}", "Pass --horizon"),
+        ("forecast {table} -o {out} --horizon 999999", "up to 10,000"),
+        ("forecast {table} -o {out} --horizon 1 --levels 0.8", "a percentage"),
+        ("forecast {table} -o {out} --horizon 1 --country Narnia", "--country"),
+        ("forecast {table} -o {out} --horizon 1 --future-covariates kind", "Add a row"),
+        ("augment {table} -o {table}", "is an input"),
+        ("evaluate {table} {table} --holdout {out} -o {out}", "is an input"),
         ("compare {table} --lags 60", "Lower --lags"),
         ("benchmark fidelity --data {out} --scores beauty", "no scores"),
     ],
@@ -305,7 +315,7 @@ def test_every_reading_option_has_a_flag():
 
 @pytest.mark.parametrize(
     "command",
-    ["fit", "generate", "evaluate", "compare", "benchmark augmentation", "benchmark fidelity"],
+    ["forecast", "augment", "fit", "generate", "evaluate", "compare", "benchmark sharing"],
 )
 def test_the_example_in_each_help_parses(command, capsys):
     assert run(*command.split(), "--help") == 0

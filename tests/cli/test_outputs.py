@@ -18,6 +18,10 @@ COMMANDS = [
     ("generate long.tvae --twins-of long.csv", ".tsv"),
     ("generate wide.tvae -n 2", ".txt"),
     ("generate wide.tvae --twins-of wide.csv", ".csv"),
+    ("generate long.tvae -n 2", ".xlsx"),
+    ("generate long.tvae -n 2", ".csv.gz"),
+    ("forecast long.csv --horizon 2", ".csv"),
+    ("forecast long.csv --horizon 2", ".png"),
     (EVALUATE, ".csv"),
     (EVALUATE, ".html"),
     (COMPARE, ".parquet"),
@@ -52,6 +56,8 @@ def write_users_file(path):
         Figure().savefig(path)
     elif path.suffix == ".parquet":
         pd.read_csv("long.csv").to_parquet(path)
+    elif path.suffix == ".xlsx":
+        pd.read_csv("long.csv").to_excel(path)
     else:
         path.write_bytes(Path("long.csv").read_bytes() + b"2024-01-31,40,b\n")
     return path.read_bytes()
@@ -80,12 +86,19 @@ def test_one_real_row_makes_an_output_the_users_table(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "content", [b"child,height\ntwin_1,50\ntwin_2,51\n", b"day,sold\n", b"\xff\x00\x81", b'a\n"b']
 )
-@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".xlsx", ".parquet"])
 def test_what_only_resembles_an_output_or_cannot_be_read_is_kept(tmp_path, capsys, content, suffix):
     (out := tmp_path / f"out{suffix}").write_bytes(content)
     assert run("generate long.tvae", out) == 1
     assert "pass --force" in capsys.readouterr().err
     assert out.read_bytes() == content
+
+
+def test_a_forecast_with_a_column_added_is_the_users_table(tmp_path):
+    out = tmp_path / "out.csv"
+    assert run("forecast long.csv --horizon 2", out) == 0
+    pd.read_csv(out).assign(actual=5).to_csv(out, index=False)
+    assert run("forecast long.csv --horizon 2", out) == 1
 
 
 def test_an_empty_file_is_replaced(tmp_path):
@@ -104,7 +117,7 @@ def test_force_replaces_neither_an_input_nor_a_read_only_file(tmp_path, capsys):
     assert out.read_bytes() == before
 
 
-@pytest.mark.parametrize(("words", "suffix"), [*COMMANDS[:3], (COMPARE, ".png")])
+@pytest.mark.parametrize(("words", "suffix"), [*COMMANDS[:3], COMMANDS[6], (COMPARE, ".png")])
 def test_a_full_disk_names_the_output_and_keeps_it(tmp_path, capsys, full_disk, words, suffix):
     before = write_users_file(out := tmp_path / f"out{suffix}")
     with full_disk():

@@ -11,26 +11,30 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from darts_timevae.cli.arguments import flag_for, given
-from darts_timevae.cli.inputs import load_table, naming_series, read_options, shows_progress, tell
-from darts_timevae.cli.options import Layout
-from darts_timevae.cli.paths import check_outputs
-from darts_timevae.cli.reading import Table
-from darts_timevae.cli.sheet import fold
-from darts_timevae.cli.writing import Sample, layout_of, write_samples
+from darts_timevae.cli.inputs import in_flags, load_table, read_options, shows_progress, tell
+from darts_timevae.cli.own_output import check_outputs
 from darts_timevae.models import TimeVAE
+from darts_timevae.tables.files import EXCEL_ROWS
+from darts_timevae.tables.saving import save_frames
+from darts_timevae.tables.sheet import fold
+from darts_timevae.tables.table import Layout, Table
+from darts_timevae.tables.writing import Rows, closed_steps, wide_layout
 
 BATCH_VALUES = 1_000_000
 BATCH_SERIES = 5_000
 MAX_VALUES = 100_000_000_000  # About a terabyte of text.
 _N_NEW_SERIES = 100
 
+Batch = tuple[list, list | None, list | None]  # Series, and their past and future covariates
+
 
 def run(args: Namespace) -> None:
     check_outputs([args.output], [args.model, args.twins_of, args.plan], args.force)
     _check_options(args)
     model = TimeVAE.load(args.model)
-    fitted = model.metadata.get("table", {})
-    layout = Layout(**fitted["layout"]) if fitted else layout_of(model.schema)
+    fitted, schema = model.metadata.get("table", {}), model.schema
+    names = schema.statics.columns, schema.components, schema.past, schema.future
+    layout = Layout(**fitted["layout"]) if fitted else wide_layout(schema.calendar.name, *names)
     options = fitted.get("options", {}) | read_options(args)
     if args.twins_of:
         table = load_table(args.twins_of, options, like=layout)
@@ -40,26 +44,29 @@ def run(args: Namespace) -> None:
         layout = replace(table.layout, whole=[n for n in table.layout.whole if n in layout.whole])
     else:
         request, layout = _request(model, layout, options, args)
-        total = args.n_series or _N_NEW_SERIES
+        total = args.n_series or (0 if args.panel else _N_NEW_SERIES)
         steps = total * request["length"]
         batches = _new_series(model, total, request, args)
-    if steps * len(layout.order) > MAX_VALUES:
+    most = EXCEL_ROWS if args.output.suffix.lower() == ".xlsx" else MAX_VALUES / len(layout.order)
+    if steps >= most:
         raise ValueError(f"That would be {steps:,} rows. Lower --n-series or --length.")
     if args.no_noise:  # The expected value of a count is not whole.
-        layout = replace(layout, whole=[n for n in layout.whole if n not in layout.values])
-    n_rows = write_samples(args.output, _with_progress(batches, total, args), layout)
-    tell(f"Wrote {total:,} series in {n_rows:,} rows to {args.output}.")
+        layout = replace(layout, whole=[n for n in layout.whole if n not in schema.names])
+    rows = Rows(layout)
+    with tqdm(total=total, unit=" series", disable=not shows_progress(args), leave=False) as bar:
+        frames = ((rows.of(*batch), bar.update(len(batch[0])))[0] for batch in batches)
+        n_rows = save_frames(args.output, frames)
+    tell(f"Wrote {rows.counts.total():,} series in {n_rows:,} rows to {args.output}.")
 
 
 def _check_options(args: Namespace) -> None:
-    if args.output.suffix.lower() in {".tvae", ".xls", ".xlsx", ".json", ".gz", ".zip", ".npz"}:
-        raise ValueError(f"Cannot write {args.output}: end its name in .csv, .tsv or .parquet.")
+    idle, why = {} if args.plan else read_options(args), "for reading --twins-of or --plan"
     if args.twins_of:
         idle, why = given(args, "length", "start", "static_covariates", "plan"), "not for twins"
-    else:
-        idle, why = {} if args.plan else read_options(args), "for reading --twins-of or --plan"
+    if args.panel and (clashes := given(args, "length", "start", "variation", "twins_of")):
+        idle, why = clashes, "not for --panel"
     if idle:
-        raise ValueError(f"{flag_for(next(iter(idle)), args)} is {why}. Leave it out.")
+        raise ValueError(f"{flag_for(next(iter(idle)))} is {why}. Leave it out.")
 
 
 def _request(
@@ -77,14 +84,17 @@ def _request(
             else "The model was fitted without --future-covariates. Leave out --plan."
         )
     if args.plan:
-        like = Layout(layout.order, layout.future, layout.time, layout.ids)
+        like = replace(layout, values=layout.future, statics=[], past=[], future=[])
         table = load_table(args.plan, options, like)
         if len(table.series) > 1:
             raise ValueError(f"{args.plan} holds {len(table.series):,} series. A plan is one.")
-        plan = table.series[0]
+        plan, frame = table.series[0], table.series[0].to_dataframe()
+        closed = closed_steps(plan, plan.time_index, layout)  # A plan need not list the nights.
+        plan = plan.with_values(np.where(closed[:, None], frame.ffill(), frame))
         left = len(plan) if start is None else max(int((plan.time_index >= start).sum()), 1)
         request |= {"future_covariates": plan, "length": left}
         fractional |= set(layout.future) - set(table.layout.whole)
+        layout = replace(layout, categories=layout.categories | table.layout.categories)
     whole = [name for name in layout.whole if name not in fractional]
     return request | given(args, "length"), replace(layout, whole=whole)
 
@@ -137,33 +147,32 @@ def _batch_size(model: TimeVAE, length: int) -> int:
 
 def _new_series(
     model: TimeVAE, total: int, request: dict[str, Any], args: Namespace
-) -> Iterator[list[Sample]]:
+) -> Iterator[Batch]:
     size, plan = _batch_size(model, request["length"]), request.get("future_covariates")
-    for done, options in zip(range(0, total, size), _batch_options(args), strict=False):
-        batch = model.generate(n_series=min(size, total - done), **request, **options)
-        yield [Sample(one, done + i, None, plan) for i, one in enumerate(batch, 1)]
+    counts: Any = (min(size, total - done) for done in range(0, total, size))
+    draw: Any = model.generate
+    if args.panel:  # Its series share their shocks, so they are drawn together.
+        draw, counts = model.generate_panel, [args.n_series]
+        request = {name: x for name, x in request.items() if name not in ("start", "length")}
+    joint = bool(model.schema.past)
+    for k, (count, options) in enumerate(zip(counts, _batch_options(args), strict=False)):
+        with in_flags(args):
+            made = draw(n_series=count, **request, **options, return_past_covariates=joint)
+        series, pasts = made if joint else (made, None)
+        model.schema.statics.number(series, k * size)
+        yield series, pasts, None if plan is None else [plan]
 
 
-def _twins(model: TimeVAE, table: Table, count: int, args: Namespace) -> Iterator[list[Sample]]:
+def _twins(model: TimeVAE, table: Table, count: int, args: Namespace) -> Iterator[Batch]:
     size, total = _batch_size(model, max(map(len, table.series))), count * len(table.series)
     for done, options in zip(range(0, total, size), _batch_options(args), strict=False):
-        sources, numbers = np.divmod(np.arange(done, min(done + size, total)), count)
-        part, sources = table.select(range(sources[0], sources[-1] + 1)), sources - sources[0]
-        plans = part.future_covariates
-        with naming_series(part):
-            twins, _ = model.twins(
-                part.series, np.bincount(sources).tolist(), future_covariates=plans, **options
-            )
-        yield [
-            Sample(twin, number + 1, part.ids[i], plans[i] if plans else None)
-            for twin, number, i in zip(twins, numbers, sources, strict=True)
-        ]
-
-
-def _with_progress(
-    batches: Iterator[list[Sample]], total: int, args: Namespace
-) -> Iterator[list[Sample]]:
-    with tqdm(total=total, unit=" series", disable=not shows_progress(args), leave=False) as bar:
-        for batch in batches:
-            yield batch
-            bar.update(len(batch))
+        sources = np.arange(done, min(done + size, total)) // count
+        part, counts = (
+            slice(sources[0], sources[-1] + 1),
+            np.bincount(sources - sources[0]).tolist(),
+        )
+        pasts, plans = table.past_covariates, table.future_covariates
+        with in_flags(args, table, part.start):
+            covariates = pasts and pasts[part], plans and plans[part]
+            made = model.twins(table.series[part], counts, *covariates, **options)
+        yield *made, plans and [plans[i] for i in sources]

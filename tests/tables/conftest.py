@@ -1,7 +1,6 @@
 import pytest
 
-from darts_timevae.cli.options import ReadOptions
-from darts_timevae.cli.reading import read_table
+from darts_timevae import read_table
 
 
 @pytest.fixture
@@ -11,6 +10,6 @@ def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "in.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, ReadOptions(**options))
+        return read_table(path, **options)
 
     return read

@@ -1,14 +1,16 @@
 """Files as people save them read like a clean file, or are refused with the way out."""
 
+import gzip
 import re
+import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
-from darts_timevae.cli import files
-from darts_timevae.cli.options import ReadOptions
-from darts_timevae.cli.reading import read_table
+from darts_timevae import read_table
+from darts_timevae.tables import files
 
 DAYS = pd.date_range("2021-01-05", periods=12)
 VALUES = np.array([[950.0 + 37 * i % 100, (7 * i % 23 - 4) / 4] for i in range(12)])
@@ -40,6 +42,9 @@ SAME = {
     "excel hint": "sep=;\n" + GERMAN,
     "unicode minus": CLEAN.replace(",-", ",\u2212"),
     "spaced thousands": re.sub(r",1(\d{3}),", ",1\u00a0\\1,", CLEAN),
+    "grouped thousands": re.sub(r",1(\d{3}),", r',"1,\1",', CLEAN),
+    "german thousands": re.sub(r";1(\d{3});", r";1.\1;", GERMAN),
+    "remarks": CLEAN + "\nSource: our tills\nProvisional,,\n",
     "descending": "\n".join([HEADER, *ROWS[::-1]]),
     "unsorted": "\n".join([HEADER, *ROWS[1::2], *ROWS[::2]]),
     "pandas index": "\n".join([f",{HEADER}", *(f"{2 * i},{row}" for i, row in enumerate(ROWS))]),
@@ -77,11 +82,11 @@ def test_what_is_skipped_is_reported(read, name, note):
     [
         ("", "no data"),
         (HEADER, "no rows of data"),
-        ("\n".join(ROWS), "no header.*--header-row"),
+        ("\n".join(ROWS), "no header.*header_row"),
         (CLEAN + "Total,1,2", "row 14, column 'date': 'Total'"),
         (CLEAN + ",1,2", "row 14, column 'date': an empty cell"),
         (CLEAN + CLEAN, "row 14, column 'date': 'date'"),
-        ("\n".join([HEADER, "day,people,bpm", *ROWS]), "rows 1 and 2.*--header-row"),
+        ("\n".join([HEADER, "day,people,bpm", *ROWS]), "rows 1 and 2.*header_row"),
         ("\n".join([HEADER, ",people,", *ROWS]), "row 2"),
         (CLEAN.replace(",950,", ",about 950,"), "row 2, column '#Passengers': 'about 950'"),
         ("Title\n\n" + CLEAN.replace("0.75", "#DIV/0!"), "row 5, column 'Heart rate': '#DIV/0!'"),
@@ -91,14 +96,13 @@ def test_what_is_skipped_is_reported(read, name, note):
         (CLEAN.replace("0.75", "0,75"), "row 3 has 4 cells"),
         (CLEAN.replace("0.75", '"0.75'), "row 3, column 'Heart rate'.*quote"),
         (CLEAN.replace("Heart rate", "#Passengers"), "repeats the name"),
-        (CLEAN.replace("0.75", '"-4,25"', 1), "row 3.*--decimal"),
-        (re.sub(r",1(\d{3}),", r',"1,\1",', CLEAN), "row 4.*two readings.*--decimal"),
-        (re.sub(r";1(\d{3});", r";1.\1;", GERMAN), "row 4.*two readings.*--decimal"),
+        (CLEAN.replace("0.75", '"-4,25"', 1), "row 3.*decimal mark"),
+        ('y\n"1,234"\n"2,345"\n', "row 2.*two readings.*decimal"),
         ("y\n950\n1.200\n1.350\n", "row 3.*two readings"),
         ("id,2020-01,2020-02,2020-03\na,1,2,3\nb,4,5,6\n", "Transpose"),
         ("a,b\n" + "".join(f"{i % 3},{i % 4}\n" for i in range(12)) + "12,18", "row 14.*totals"),
-        (CLEAN.replace("rate", "raté").encode("cp1252"), "--encoding"),
-        (CLEAN.encode("utf-16"), "--encoding"),
+        (CLEAN.replace("rate", "raté").encode("cp1252"), "encoding"),
+        (CLEAN.encode("utf-16"), "encoding"),
     ],
 )
 def test_faults_are_named(read, content, message):
@@ -177,10 +181,104 @@ def test_parquet_reads_like_csv(tmp_path, index):
     frame = pd.DataFrame(VALUES, DAYS.rename("date"), ["#Passengers", "Heart rate"])
     frame = {"column": frame.reset_index(), "index": frame, "period": frame.to_period()}[index]
     frame.to_parquet(tmp_path / "in.parquet")
-    assert_clean(read_table(tmp_path / "in.parquet", ReadOptions()))
+    assert_clean(read_table(tmp_path / "in.parquet"))
 
 
 def test_a_damaged_parquet_file_is_named(tmp_path):
     (tmp_path / "in.parquet").write_text(CLEAN)
     with pytest.raises(ValueError, match=r"in\.parquet: not a readable Parquet"):
-        read_table(tmp_path / "in.parquet", ReadOptions())
+        read_table(tmp_path / "in.parquet")
+
+
+FRAME = pd.DataFrame(VALUES, DAYS.rename("date"), ["#Passengers", "Heart rate"])
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME,
+        FRAME.reset_index(),
+        FRAME.reset_index().astype(str),
+        FRAME.reset_index().convert_dtypes(),
+        FRAME.reset_index().astype("category"),
+        FRAME.reset_index().assign(date=DAYS.date),
+        FRAME.tz_localize("Asia/Tokyo"),
+        FRAME.reset_index().set_index("date", drop=False),
+    ],
+)
+def test_a_data_frame_reads_like_csv_and_is_not_changed(frame):
+    before = frame.copy()
+    assert_clean(read_table(frame))
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_typed_columns_are_not_guessed_again():
+    frame = pd.DataFrame({"day": DAYS[:3], "y": [950, 1.2, 1.35]})
+    assert read_table(frame, decimal=",").series[0].values()[1, 0] == 1.2
+    assert read_table(frame.astype({"y": "float32"})).series[0].dtype == "float32"
+
+
+def test_a_packed_file_reads_like_a_plain_one(tmp_path):
+    (path := tmp_path / "in.csv.gz").write_bytes(gzip.compress(SAME["title with commas"].encode()))
+    assert_clean(read_table(path))
+
+
+def test_a_workbook_reads_like_csv_from_the_chosen_sheet(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "in.xlsx") as book:
+        FRAME.to_excel(book, sheet_name="Sales", startrow=2, startcol=1)
+        book.sheets["Sales"]["B1"] = "A title"
+        (2 * FRAME).to_excel(book, sheet_name="Plan")
+    assert_clean(table := read_table(path))
+    assert "'Plan'" in str(table)
+    np.testing.assert_array_equal(read_table(path, sheet="plan").series[0].values(), 2 * VALUES)
+    with pytest.raises(ValueError, match="among 'Sales', 'Plan'"):
+        read_table(path, sheet="Costs")
+
+
+@pytest.mark.parametrize("name", ["in.csv.gz", "in.xlsx"])
+@pytest.mark.parametrize("content", [CLEAN.encode(), gzip.compress(CLEAN.encode())[:-20]])
+def test_a_damaged_archive_is_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=f"{name}: not a"):
+        read_table(tmp_path / name)
+
+
+def test_files_that_expand_hugely_are_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "ANY_EXPANSION_BYTES", 1000)
+    (tmp_path / "in.csv.gz").write_bytes(gzip.compress(b"y\n" + b"1\n" * 100_000))
+    with zipfile.ZipFile(tmp_path / "in.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", " " * 200_000)
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match="expands"):
+            read_table(path)
+
+
+def test_a_stray_cell_far_out_does_not_fill_the_rectangle(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["y"], [1], [2]]:
+        book.active.append(row)
+    book.active["XFD2000"] = "x"
+    book.save(tmp_path / "in.xlsx")
+    with pytest.raises(ValueError, match="row 2000"):
+        read_table(tmp_path / "in.xlsx")
+
+
+def test_one_error_lists_every_problem_and_its_advice_works(read):
+    content = CLEAN.replace(",950,", ",-,").replace(",0.75", ",#DIV/0!") + ROWS[5]
+    with pytest.raises(ValueError, match="3 problems") as caught:
+        read(content)
+    assert "--" not in str(caught.value)
+    advice = re.findall(r"`(missing|duplicates)=(.*?)`", str(caught.value))
+    assert advice == [("missing", "['-']"), ("missing", "['#DIV/0!']"), ("duplicates", "'sum'")]
+    assert (
+        np.isnan(read(content, missing=["-", "#DIV/0!"], duplicates="sum").series[0].values()).sum()
+        == 2
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{"duplicates": "max"}, {"decimal": ";"}, {"fill": np.inf}, {"header_row": -1}]
+)
+def test_a_bad_option_is_named(read, options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        read(CLEAN, **options)

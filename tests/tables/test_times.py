@@ -43,7 +43,7 @@ def test_quarters_start_on_their_first_day(read):
 def test_monthly_dates_with_two_readings_are_refused_until_the_order_is_given(read):
     months = pd.date_range("2020-01", periods=12, freq="MS")
     content = csv(months.strftime("%d/%m/%Y"))
-    with pytest.raises(ValueError, match=r"row 3.*--date-order dmy for 2020-02-01"):
+    with pytest.raises(ValueError, match=r"row 3.*date_order=.dmy.` for 2020-02-01"):
         read(content)
     assert_at(read(content, date_order="dmy"), months)
     assert_at(read(content, date_order="mdy"), pd.date_range("2020-01-01", periods=12))
@@ -75,7 +75,7 @@ def test_years_stay_numbers(read):
 
 
 def test_serial_dates_are_pointed_out_and_read_by_option(read):
-    assert "--date-format excel" in " ".join(read(csv(range(44201, 44231), "date")).notes)
+    assert "date_format='excel'" in " ".join(read(csv(range(44201, 44231), "date")).notes)
     serials = [f"{44208.375 + i / 24:.6f}" for i in range(30)]
     assert_at(read(csv(serials, "date"), date_format="excel"), HOURS)
     seconds = HOURS.as_unit("s").astype("int64")
@@ -105,7 +105,7 @@ def test_local_midnights_written_in_utc_move_by_an_hour_at_most(read, zone, star
 
 def test_months_written_as_fractions_are_not_steps(read):
     content = csv(MONTHS[:30].strftime("%Y.%m"), "month")
-    with pytest.raises(ValueError, match="--date-format"):
+    with pytest.raises(ValueError, match="date_format"):
         read(content)
     assert_at(read(content, date_format="%Y.%m"), MONTHS[:30])
 
@@ -157,14 +157,14 @@ def test_a_stray_date_cannot_set_the_frequency(read):
 
 def test_one_time_off_the_grid_does_not_halve_the_step(read):
     content = csv([*HOURS, "2021-01-12 10:30"])
-    with pytest.raises(ValueError, match=r"row 32.*--freq"):
+    with pytest.raises(ValueError, match=r"row 32.*freq"):
         read(content)
     assert_at(read(content, freq="h", duplicates="first"), HOURS)
 
 
 def test_repeated_times_are_refused_or_merged(read):
     content = csv([*DAYS, DAYS[1]])
-    with pytest.raises(ValueError, match=r"row 32.*row 3\..*--duplicates"):
+    with pytest.raises(ValueError, match=r"row 32.*row 3\..*duplicates"):
         read(content)
     table = read(content, duplicates="mean")
     assert table.series[0].values()[1, 0] == (1.5 + 30.5) / 2
@@ -178,3 +178,49 @@ def test_a_given_frequency_sums_like_pandas(read, freq):
     expected = pd.Series(np.arange(100) + 0.5, times).resample(freq).sum()
     found = read(csv(times), freq=freq, duplicates="sum", fill=0.0).series[0].to_series()
     assert found.to_dict() == expected.to_dict()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"time_column": "WEEK"}, {"time_column": ["week", "year"]}]
+)
+def test_weeks_run_on_over_new_year(read, options):
+    mondays = pd.date_range("2020-10-05", periods=30, freq="W-MON")
+    assert_at(read(csv(mondays.strftime("%G;%V"), "YEAR;WEEK"), **options), mondays)
+    assert_at(read(csv(mondays.strftime("%G%V"), "WEEK")), mondays)
+
+
+@pytest.mark.parametrize(("year", "last", "first_day"), [(2014, 53, "09-28"), (2015, 52, "10-04")])
+def test_us_epidemic_weeks_have_no_gap_or_repeat(read, year, last, first_day):
+    weeks = [f"{year};{w}" for w in range(40, last + 1)] + [f"{year + 1};{w}" for w in range(1, 9)]
+    sundays = pd.date_range(f"{year}-{first_day}", periods=len(weeks), freq="7D")
+    assert_at(read(csv(weeks, "YEAR;WEEK")), sundays)
+
+
+@pytest.mark.parametrize("weeks", [[*range(40, 53), *range(1, 9)], [*range(1, 53)] * 2])
+def test_weeks_without_a_year_are_not_sorted_into_one(read, weeks):
+    with pytest.raises(ValueError, match="starts the count again"):
+        read(csv(weeks, "week"))
+    assert len(read(csv(weeks, "week"), no_time=True, ignore="week").series[0]) == len(weeks)
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_years_of_months_have_one_even_reading(read, spelling):
+    assert_at(table := read(csv(MONTHS[:30].strftime(spelling))), MONTHS[:30])
+    assert "date_order" in str(table)
+
+
+def test_a_start_and_an_end_with_their_clocks_give_the_start(read):
+    spans = HOURS.strftime("%d.%m.%Y;%H:%M;") + HOURS.shift(1).strftime("%d.%m.%Y;%H:%M")
+    assert_at(read(csv(spans, "Start date;Start time;End date;End time")), HOURS)
+
+
+def test_hour_24_ends_its_day(read):
+    hours = pd.date_range("2021-01-13 01:00", periods=48, freq="h")
+    rows = [f"2021-01-{13 + i // 24};{i % 24 + 1}" for i in range(48)]
+    assert_at(read(csv(rows, "Date;Hour")), hours)
+
+
+def test_trading_hours_keep_the_local_clock_across_a_clock_change(read):
+    hours = pd.date_range("2021-03-22", periods=24 * 14, freq="h", tz="Europe/Berlin")
+    hours = hours[hours.indexer_between_time("9:00", "17:00")]
+    assert_at(read(csv(hours)), hours.tz_localize(None))
