@@ -15,7 +15,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "darts_timevae"
 _MAX_HEADER = 100_000_000  # The limit of safetensors
 

@@ -47,8 +47,10 @@ def test_no_flipped_bit_changes_what_is_read():
     for bit in range(8 * len(data)):
         flipped = bytearray(data)
         flipped[bit // 8] ^= 1 << bit % 8
-        with pytest.raises(ValueError, match=r"^m (is|has) "):
-            storage.from_bytes(bytes(flipped), "m")
+        try:  # A flip may lower the version, which says only whether the file can be read.
+            assert storage.to_bytes(storage.from_bytes(bytes(flipped), "m")) == data
+        except ValueError as error:
+            assert str(error).startswith(("m is ", "m has "))  # noqa: PT017
 
 
 @pytest.mark.parametrize(
@@ -73,8 +75,8 @@ def test_a_foreign_file_is_named(data, tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade():
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
-        storage.from_bytes(with_header(version=3, checksum=None, state=None), "m")
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        storage.from_bytes(with_header(version=99, checksum=None, state=None), "m")
 
 
 def test_an_interrupted_write_keeps_the_old_file(tmp_path):

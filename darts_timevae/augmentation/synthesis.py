@@ -30,7 +30,7 @@ from darts_timevae.data.checks import (
     require_variation,
     values_by_name,
 )
-from darts_timevae.data.orders import MAX_OUTPUT
+from darts_timevae.data.request import MAX_OUTPUT
 from darts_timevae.data.schema import MIN_OBSERVED
 from darts_timevae.models import GenerativeModel, TimeVAE
 

@@ -120,7 +120,8 @@ class Calendar:
     def stamps(self, start: Any, positions: np.ndarray) -> np.ndarray:
         """The stamps that lie `positions` steps after `start`."""
         if self._step is None:
-            return self._listed(start, int(positions.max()) + 1).to_numpy()[positions]
+            # pandas cannot list a single step of a fiscal year.
+            return self._listed(start, int(positions.max(initial=1)) + 1).to_numpy()[positions]
         first = self.index(start, 1).to_numpy()
         return (first + positions * self._step).astype(first.dtype)
 
@@ -171,6 +172,10 @@ class Calendar:
         origin = self.first.to_datetime64()
         grid = pd.date_range(min(stamps.min(), origin), max(stamps.max(), origin), freq=freq)
         return np.searchsorted(grid.to_numpy(), stamps) - np.searchsorted(grid.to_numpy(), origin)
+
+    def elapsed(self, stamps: np.ndarray) -> np.ndarray:
+        """As `clock`, but with 0 at the first training stamp."""
+        return self.clock(stamps) - self.clock(pd.Index([self.first]).to_numpy())
 
     def season_index(self, stamps: np.ndarray, season: Season) -> np.ndarray:
         """Return the season, from 0 to m - 1, of each stamp."""

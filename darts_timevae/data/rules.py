@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from darts_timevae.data import crowd
 from darts_timevae.data.grid import find_grid
 from darts_timevae.data.panel import Panel, evenly
 
@@ -51,22 +52,41 @@ class Rules:
         )
 
     @classmethod
-    def fit(cls, panel: Panel, window: int, precision: float, sums: dict[int, list[int]]) -> Self:
-        """Find the rules. `precision` is that of the data's dtype, and `sums` its hierarchy."""
+    def fit(
+        cls,
+        panel: Panel,
+        window: int,
+        precision: float,
+        sums: dict[int, list[int]],
+        private: bool = True,
+    ) -> Self:
+        """Find the rules. `precision` is that of the data's dtype, and `sums` its hierarchy.
+
+        If `private`, no number in them is a value that one series of a panel alone takes.
+        """
         independent = (panel.lengths / window).clip(1).sum()
         values = panel.values
         rules = cls.none(values.shape[1])
         rules.frozen[:] = panel.flat.all(axis=0)
         for j, column in enumerate(values.T):
-            rules._describe(j, column[~np.isnan(column)], precision, independent)
+            known = ~np.isnan(column)
+            owner = panel.owner[known] if private and len(panel) >= crowd.FEWEST else None
+            rules._describe(j, column[known], owner, precision, independent)
         whole = values[~np.isnan(values).any(axis=1)]
         if values.shape[1] > 1 and len(whole):
             rules._find_relations(whole[evenly(len(whole), _SAMPLE)], precision, sums)
             rules._find_orderings(values, whole)
         return rules
 
-    def _describe(self, j: int, column: np.ndarray, precision: float, independent: float) -> None:
-        """Find the bounds, grid and atom of one component."""
+    def _describe(
+        self,
+        j: int,
+        column: np.ndarray,
+        owner: np.ndarray | None,
+        precision: float,
+        independent: float,
+    ) -> None:
+        """Find the bounds, grid and atom of one component. `owner` is the series of each value."""
         self.step[j], self.origin[j], self.digits[j], self.single[j] = find_grid(column, precision)
         distinct, counts = np.unique(column, return_counts=True)
         low, high, share = distinct[0], distinct[-1], counts / len(column)
@@ -77,6 +97,9 @@ class Rules:
             atom = mode
         elif max(share[0], share[-1]) > often:
             atom = 0 if share[0] >= share[-1] else len(distinct) - 1
+        if owner is not None:
+            self.origin[j] %= self.step[j] or 1
+            atom = atom if atom is not None and np.ptp(owner[column == distinct[atom]]) else None
         if len(distinct) == 1 or (
             len(distinct) == 2 and (share.min() > often or (low, high) == (0, 1))
         ):
@@ -85,6 +108,11 @@ class Rules:
         elif low >= 0 and high in (1, 100) and share[-1] > often and len(column) > 200:
             self.upper[j] = high  # A share or a percentage that saturates.
         others = np.delete(distinct, [] if atom is None or len(distinct) == 1 else atom)
+        if owner is not None and len(others) > 2:
+            kept = column != (np.nan if atom is None else distinct[atom])
+            others = np.array(crowd.shared_range(column[kept], owner[kept]))
+            if step := self.step[j]:
+                others = self.origin[j] + step * np.rint((others - self.origin[j]) / step)
         # The more windows were seen, the less likely a new one is to break their records.
         margin = np.ptp(others) * min(2 / independent, 0.5)
         margin -= margin % self.step[j] if self.step[j] else 0

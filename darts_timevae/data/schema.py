@@ -1,5 +1,6 @@
 """What a model remembers about the form of its data: series to a panel, and arrays to series."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -13,6 +14,7 @@ from darts_timevae.data.checks import SeriesLike, as_panel, values_by_name
 from darts_timevae.data.codes import find_codes
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.patterns import dressed
+from darts_timevae.data.spans import Spans
 from darts_timevae.data.statics import Statics, kind_of
 
 MIN_OBSERVED = 8
@@ -35,6 +37,7 @@ class Schema:
     future_codes: list[list[float]] = field(default_factory=list)
     kind_columns: list[str] = field(default_factory=list)  # Static covariates that series share
     kinds: list[list[Any]] = field(default_factory=list)  # The values that they take together
+    spans: Spans = field(default_factory=lambda: Spans.whole(1, 1))
 
     @classmethod
     def fit(
@@ -44,6 +47,7 @@ class Schema:
         future_covariates: SeriesLike | None,
         fewest: int = MIN_OBSERVED,
         categorical: Sequence[str] = (),
+        keep_identifiers: bool = False,
     ) -> tuple[Self, Panel, np.ndarray]:
         """Return the schema, the checked panel, and the static label of each series."""
         if isinstance(series, np.ndarray):
@@ -74,6 +78,9 @@ class Schema:
             panel = schema.encode(targets, past_covariates, future_covariates)
             schema._require_visible_conditions(panel)
             schema.statics, labels = Statics.fit(targets, names)
+            if not keep_identifiers:
+                schema.statics, moved = schema.statics.anonymised()
+                labels = moved[labels]
             panel = schema._find_categories(targets, panel, list(categorical))
             start, end = pd.Index([panel.stamps.min(), panel.stamps.max()]).tolist()
             # Series may differ in their anchor, such as the day of the week.
@@ -86,6 +93,7 @@ class Schema:
                 f"Too little data: `series` has {observed} observed points, and at least "
                 f"{fewest} are needed. Pass longer or more series."
             )
+        schema.spans = Spans.fit(panel, schema.calendar)[0]
         return schema, panel, labels
 
     def _find_categories(
@@ -101,9 +109,10 @@ class Schema:
         if panel.future is not None:
             self.future_codes = find_codes(panel.future, self.future, declared)
         self.kind_columns = self.statics.shared_columns()
-        for one in targets if self.kind_columns else []:
-            if (kind := kind_of(one, self.kind_columns)) not in self.kinds:
-                self.kinds.append(kind)
+        kinds = Counter(
+            tuple(kind_of(one, self.kind_columns)) for one in targets if self.kind_columns
+        )
+        self.kinds = [list(kind) for kind, count in kinds.items() if count > 1]
         return replace(panel, kinds=self._kinds(targets))
 
     def _kinds(self, targets: list[TimeSeries]) -> np.ndarray | None:
@@ -315,7 +324,8 @@ class Schema:
         return dressed(template, self.past, values, {"synthetic": True}, index)
 
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"calendar": self.calendar.state(), "statics": vars(self.statics)}
+        parts = {"statics": vars(self.statics), "spans": vars(self.spans)}
+        return vars(self) | {"calendar": self.calendar.state(), **parts}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
@@ -323,6 +333,10 @@ class Schema:
             raise ValueError(f"{state['dtype']!r} is not the dtype of a series.")
         calendar, statics = Calendar.restore(state["calendar"]), Statics(**state["statics"])
         fields: dict[str, Any] = state | {"calendar": calendar, "statics": statics}
+        if "spans" in state:
+            fields["spans"] = Spans(**state["spans"])
+        else:  # Before format version 3, files tell only the span of all series together.
+            fields["spans"] = Spans.whole(int(statics.counts.sum()), calendar.span)
         return cls(**fields)
 
 

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from darts import TimeSeries
 
+from darts_timevae.data import identifiers
+
 StaticRequest: TypeAlias = Mapping[str, Any] | pd.Series | pd.DataFrame
 
 _MOST_CLASSES = 64
@@ -64,13 +66,36 @@ class Statics:
                 form["categories"] = [cell for cell in known if cell is not None]
         return cls(labels, np.bincount(of_series), forms), of_series
 
+    def anonymised(self) -> tuple["Statics", np.ndarray]:
+        """Drop all that belongs to one series alone. Also return what became of each label."""
+        if self.counts.sum() == 1:
+            return self, np.zeros(1, np.int64)
+        columns, forms = {}, {}
+        for name, form in self.forms.items():
+            cells = [tuple(label.get(name, ())) for label in self.labels]
+            columns[name], added = identifiers.anonymised(name, cells, self.counts)
+            if added.get("dates"):
+                added["dates"] = "stamp" if "datetime" in str(form["dtype"]) else "text"
+            forms[name] = {"name": form["name"], "dtype": None, **added} if added else dict(form)
+            if "categories" in forms[name]:
+                used = {entry for cell in columns[name] for entry in cell}
+                forms[name]["categories"] = [one for one in form["categories"] if one in used]
+        keys = [
+            tuple((name, columns[name][i]) for name in label) for i, label in enumerate(self.labels)
+        ]
+        # Sorted, since the order in which labels first occur tells of the first series.
+        positions = {key: k for k, key in enumerate(sorted(set(keys), key=repr))}
+        moved = np.array([positions[key] for key in keys])
+        labels = [{name: list(cell) for name, cell in key} for key in positions]
+        return Statics(labels, np.bincount(moved, self.counts).astype(np.int64), forms), moved
+
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for label in self.labels for name in label))
 
     def classes(self) -> np.ndarray:
         """Group the labels by their categories. Ids and measurements are not categories."""
-        codes = {name: self._codes(name) for name in self.columns}
+        codes = {name: self.codes(name) for name in self.columns}
         classes = np.zeros(len(self.labels), np.int64)
         for code in sorted(codes.values(), key=np.max):
             joint = np.unique(classes * len(code) + code, return_inverse=True)[1]
@@ -83,8 +108,9 @@ class Statics:
         """Columns that sort the series into a few kinds, with two or more in each on average."""
         most, names = min(self.counts.sum() // 2, _MOST_KINDS), list[str]()
         kinds = np.zeros(len(self.labels), np.int64)
-        for name in sorted(self.columns, key=lambda name: self._codes(name).max()):
-            joint = np.unique(kinds * len(kinds) + self._codes(name), return_inverse=True)[1]
+        labelling = [name for name in self.columns if "bands" not in self.forms[name]]
+        for name in sorted(labelling, key=lambda name: self.codes(name).max()):
+            joint = np.unique(kinds * len(kinds) + self.codes(name), return_inverse=True)[1]
             if kinds.max() < joint.max() < most:
                 kinds, names = joint, [*names, name]
         return names
@@ -99,7 +125,19 @@ class Statics:
                     f"`static_covariates` names '{name}', but the model was fitted with "
                     f"{self.columns or 'none'}. Ask only for those."
                 )
+            if "fresh" in self.forms[name]:
+                raise ValueError(
+                    f"`static_covariates` names '{name}', which tells the training series apart, "
+                    "so the model does not hold it. Make twins of that series, or fit with "
+                    "`keep_identifiers=True`."
+                )
             known = [label.get(name, []) for label in self.labels]
+            if (
+                "bands" in self.forms[name]
+                and (number := identifiers.as_number(wanted)) is not None
+            ):
+                measurements.append(np.abs(_firsts(known) - number))
+                continue
             equal = np.array([_holds(cells, wanted) for cells in known])
             if not equal.any() and _is_number(wanted):
                 # Darts rounds the numbers of a float32 series, and the user asks for the original.
@@ -112,14 +150,13 @@ class Statics:
             elif all(map(_is_number, [*distinct, wanted])) and (
                 len(distinct) > _MOST_CLASSES or any(v % 1 for v in distinct)
             ):
-                first = np.array([cells[0] if cells else None for cells in known], float)
-                match &= ~np.isnan(first)
-                measurements.append(np.abs(first - wanted))
+                measurements.append(np.abs(_firsts(known) - wanted))
             else:
                 raise ValueError(
                     f"`static_covariates` asks for {name}={wanted!r}, which no training series "
                     f"has. Known values{' include' * (len(distinct) > 20)}: {distinct[:20]}."
                 )
+        match &= ~np.isnan(measurements).any(axis=0)
         if not match.any():
             raise ValueError(
                 f"No training series has all of `static_covariates` {dict(request)} together. "
@@ -145,7 +182,27 @@ class Statics:
             table[form["name"]] = cells if dtype is None else pd.Series(cells, dtype=dtype)
         return pd.DataFrame(table)
 
-    def _codes(self, name: str) -> np.ndarray:
+    def number(self, series: list[TimeSeries], done: int) -> None:
+        """Give new `series` ids of their own, which follow those of `done` others."""
+        for form in self.forms.values():
+            for number, one in enumerate(series if "fresh" in form else [], done + 1):
+                first = form["fresh"]
+                _put(one, form, first + str(number) if isinstance(first, str) else first + number)
+
+    def measure(
+        self,
+        series: list[TimeSeries],
+        labels: np.ndarray,
+        request: Mapping[str, Any],
+        rng: np.random.Generator,
+    ) -> None:
+        """Give new `series` the measurements requested, or draw them within their labels' bands."""
+        for name, form in self.forms.items():
+            for one, label in zip(series if "bands" in form else [], labels, strict=False):
+                if (band := self.labels[label].get(name)) in form["bands"]:
+                    _put(one, form, identifiers.measurement(form, band, request.get(name), rng))
+
+    def codes(self, name: str) -> np.ndarray:
         seen: dict[tuple[Any, ...], int] = {}
         return np.array([seen.setdefault(tuple(x.get(name, ())), len(seen)) for x in self.labels])
 
@@ -171,6 +228,18 @@ def _note(forms: dict[str, dict[str, Any]], table: pd.DataFrame) -> None:
             form |= {"categories": list(map(_plain, dtype.categories)), "ordered": dtype.ordered}
         if forms.setdefault(str(name), form)["dtype"] != kind:
             forms[str(name)] = {"name": _plain(name), "dtype": None}
+
+
+def _put(series: TimeSeries, form: dict[str, Any], value: Any) -> None:
+    table = series.static_covariates
+    if table is not None and form["name"] in table:
+        # Darts gives numbers the dtype of their series.
+        numeric = np.asarray(value).dtype.kind in "fi"
+        table[form["name"]] = np.full(len(table), value, series.dtype) if numeric else value
+
+
+def _firsts(cells: list[list[Any]]) -> np.ndarray:
+    return np.array([cell[0] if cell else None for cell in cells], float)
 
 
 def _is_number(value: Any) -> TypeGuard[float]:

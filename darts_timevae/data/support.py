@@ -42,11 +42,11 @@ class Support:
         """Return (..., component) `values` inside the support. Those clear of it are unchanged."""
         values = values.copy()
         for j in np.flatnonzero(self.floor_margin):
-            values[..., j] = _above_zero(values[..., j], self.floor_margin[j])
+            values[..., j] = above_zero(values[..., j], self.floor_margin[j])
         for j in np.flatnonzero(np.isfinite(self.ceiling)):
             left, margin = self.ceiling[j] - values[..., j], self.ceiling_margin[j]
             near = left < margin
-            values[near, j] = self.ceiling[j] - (_above_zero(left[near], margin) if margin else 0)
+            values[near, j] = self.ceiling[j] - (above_zero(left[near], margin) if margin else 0)
         return values
 
     def narrowed(self, rules: Rules) -> Rules:
@@ -62,6 +62,6 @@ class Support:
         )
 
 
-def _above_zero(values: np.ndarray, margin: float) -> np.ndarray:
+def above_zero(values: np.ndarray, margin: np.ndarray | float) -> np.ndarray:
     """A hyperbola below `margin`, which meets the identity there at the same slope."""
     return np.where(values < margin, margin / (2 - np.minimum(values / margin, 1)), values)

@@ -9,8 +9,8 @@ from darts import TimeSeries
 from darts.models.filtering.filtering_model import FilteringModel
 
 from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer
-from darts_timevae.data.orders import require_output
 from darts_timevae.data.panel import group_mean
+from darts_timevae.data.request import require_output
 from darts_timevae.data.seasons import period
 from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.decomposition import Decomposition

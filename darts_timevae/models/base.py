@@ -3,6 +3,7 @@
 import inspect
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +19,8 @@ from darts_timevae.data.checks import (
     require_variation,
     values_by_name,
 )
-from darts_timevae.data.orders import Order, place_order
 from darts_timevae.data.panel import Panel
+from darts_timevae.data.request import Request
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.statics import StaticRequest
 from darts_timevae.models.stored import MAX_WINDOW, StoredModel
@@ -40,6 +41,7 @@ class GenerativeModel(StoredModel):
     supports_twins = False
     supports_conditions = False
     categorical_covariates: list[str] | None = None
+    keep_identifiers = False
     _in_a_hurry = False
 
     def fit(
@@ -74,6 +76,7 @@ class GenerativeModel(StoredModel):
             past_covariates,
             future_covariates,
             categorical=fresh.categorical_covariates or (),
+            keep_identifiers=fresh.keep_identifiers,
         )
         fresh._schema, fresh.metadata = schema, self.metadata
         if isinstance(series, np.ndarray) and fresh.window_length is None:
@@ -147,10 +150,7 @@ class GenerativeModel(StoredModel):
             raise TypeError(f"The first argument is `series`. Write `generate(n_series={series})`.")
         n_series = require_integer("n_series", n_series, 1)
         variation = require_variation(variation)
-        if noise not in (True, False):
-            raise ValueError(f"`noise` must be True or False, not {noise!r}.")
-        if return_past_covariates and not self.schema.past:
-            raise ValueError("The model was fitted without `past_covariates`, so it makes none.")
+        self._require_output_options(noise, return_past_covariates)
         if series is not None:
             if any(option is not None for option in (length, start, static_covariates)):
                 raise ValueError(
@@ -173,18 +173,44 @@ class GenerativeModel(StoredModel):
             return tuple(both) if return_past_covariates else both[0]
         if past_covariates is not None:
             raise ValueError("New series read no `past_covariates`. Pass `series` too, for twins.")
-        rng, window = self._stream(random_state), self._window()
-        order = place_order(
-            self.schema, n_series, window, length, start, future_covariates, static_covariates, rng
+        rng = self._stream(random_state)
+        request = Request.for_series(
+            self.schema,
+            n_series,
+            self._window(),
+            length,
+            start,
+            future_covariates,
+            static_covariates,
+            rng,
         )
-        values, labels = self._fill(order, noise, variation, rng)
-        targets, past = map(
-            np.ascontiguousarray, np.split(values, [len(self.schema.components)], 2)
-        )
-        new: Any = targets if as_array else order.deliver(targets, labels)
-        if not return_past_covariates:
-            return new
-        return new, past if as_array else order.deliver_past(past, new)
+        return self._new(request, noise, variation, rng, as_array, return_past_covariates)
+
+    @plain_torch()
+    def generate_panel(
+        self,
+        n_series: int | None = None,
+        *,
+        future_covariates: SeriesLike | None = None,
+        static_covariates: StaticRequest | None = None,
+        noise: bool = True,
+        random_state: Seed = None,
+        return_past_covariates: bool = False,
+    ) -> Any:
+        """Generate a stand-in for the whole training data, in which no series is a real one.
+
+        It has as many series unless `n_series` is given, and they begin and end as the real ones
+        do. The other arguments are those of `generate`.
+
+        Examples
+        --------
+        >>> stand_in = TimeVAE().fit(customers).generate_panel()
+        """
+        count = int(self.schema.spans.counts.sum()) if n_series is None else n_series
+        count, rng = require_integer("n_series", count, 1), self._stream(random_state)
+        self._require_output_options(noise, return_past_covariates)
+        request = Request.for_panel(self.schema, count, future_covariates, static_covariates, rng)
+        return self._new(request, noise, 0.0, rng, False, return_past_covariates)
 
     def generate_batches(
         self, n_series: int, batch_size: int = 1000, *, random_state: Seed = None, **options: Any
@@ -199,14 +225,15 @@ class GenerativeModel(StoredModel):
         inspect.signature(self.generate).bind(**options)
         self._window()
         rng = self._stream(random_state)
-        return (
-            self.generate(
-                n_series=min(batch_size, n_series - done),
-                random_state=int(rng.integers(2**63)),
-                **options,
-            )
-            for done in range(0, n_series, batch_size)
-        )
+
+        def batch(done: int) -> Any:
+            count, seed = min(batch_size, n_series - done), int(rng.integers(2**63))
+            made = self.generate(n_series=count, random_state=seed, **options)
+            if options.get("series") is None and not options.get("as_array"):
+                self.schema.statics.number(made[0] if isinstance(made, tuple) else made, done)
+            return made
+
+        return map(batch, range(0, n_series, batch_size))
 
     def twins(
         self,
@@ -237,11 +264,35 @@ class GenerativeModel(StoredModel):
     def _stream(self, random_state: Seed) -> np.random.Generator:
         return self._rng if random_state is None else as_rng(random_state)
 
+    def _require_output_options(self, noise: bool, return_past_covariates: bool) -> None:
+        if noise not in (True, False):
+            raise ValueError(f"`noise` must be True or False, not {noise!r}.")
+        if return_past_covariates and not self.schema.past:
+            raise ValueError("The model was fitted without `past_covariates`, so it makes none.")
+
+    def _new(
+        self,
+        request: Request,
+        noise: bool,
+        variation: float,
+        rng: np.random.Generator,
+        as_array: bool,
+        return_past_covariates: bool,
+    ) -> Any:
+        values, labels = self._fill(request, noise, variation, rng)
+        targets, past = map(
+            np.ascontiguousarray, np.split(values, [len(self.schema.components)], 2)
+        )
+        new: Any = targets if as_array else request.deliver(targets, labels, rng)
+        if not return_past_covariates:
+            return new
+        return new, past if as_array else request.deliver_past(past, new)
+
     def _fill(
-        self, order: Order, noise: bool, variation: float, rng: np.random.Generator
+        self, request: Request, noise: bool, variation: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `_sample`, but in the dtype of the targets, and never NaN."""
-        values, labels = self._sample(order, noise, variation, rng)
+        values, labels = self._sample(request, noise, variation, rng)
         assert values.shape[2] == len(self.schema.names), "the components do not add up"
         values = np.ascontiguousarray(values, dtype=self.schema.dtype)
         if not np.isfinite([values.min(), values.max()]).all():
@@ -256,10 +307,10 @@ class GenerativeModel(StoredModel):
         if schema.future:
             index = schema.calendar.index(schema.calendar.first, 2)
             plan = TimeSeries(index, np.zeros((2, len(schema.future))), components=schema.future)
-        order = place_order(schema, 1, self._window(), 2, schema.calendar.first, plan, None, rng)
+        request = Request.for_series(schema, 1, 1, 2, schema.calendar.first, plan, None, rng)
         with np.errstate(all="ignore"):
-            values, labels = self._fill(order, True, 0.0, rng)
-            order.deliver(values[..., : len(schema.components)], labels)
+            for dated in (True, False):
+                self._new(replace(request, dated=dated), True, 0.0, rng, False, False)
 
     @abstractmethod
     def _fit(
@@ -269,6 +320,6 @@ class GenerativeModel(StoredModel):
 
     @abstractmethod
     def _sample(
-        self, order: Order, noise: bool, variation: float, rng: np.random.Generator
+        self, request: Request, noise: bool, variation: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return (series, time, panel column) values, and the static label of each series."""

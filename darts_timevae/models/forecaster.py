@@ -10,7 +10,7 @@ from darts.utils.serialization import add_safe_globals
 from darts_timevae import storage
 from darts_timevae.data.checks import Seed, SeriesLike, as_panel, as_rng, require_integer
 from darts_timevae.data.events import require_country
-from darts_timevae.data.orders import require_output
+from darts_timevae.data.request import require_output
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.seasons import find_seasons, pick_window

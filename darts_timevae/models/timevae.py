@@ -6,28 +6,31 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from darts_timevae.data import crowd
 from darts_timevae.data.calendar import Season
 from darts_timevae.data.checks import Seed, require_integer, require_number
 from darts_timevae.data.effects import Effects
 from darts_timevae.data.events import Events, require_country
-from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
+from darts_timevae.data.request import Request
 from darts_timevae.data.rules import Bounds, Rules
 from darts_timevae.data.seasons import find_seasons, period, pick_window
 from darts_timevae.data.totals import Totals
 from darts_timevae.models.analysis import Analysis
 from darts_timevae.models.options import as_bounds, as_names, as_profile, as_profiles, as_seasons
+from darts_timevae.models.panels.population import Population
+from darts_timevae.models.panels.upgrade import from_version_2
 from darts_timevae.models.series.known import Shared
 from darts_timevae.models.series.model import SeriesModel
-from darts_timevae.models.series.population import Population
 from darts_timevae.models.series.weights import require_weights, shipped
 from darts_timevae.models.twinning import Twinning
 from darts_timevae.models.windows import fitting
 from darts_timevae.models.windows.calibration import Calibration
 from darts_timevae.models.windows.core import Core, Units
+from darts_timevae.models.windows.growth import Growth
+from darts_timevae.models.windows.prior import Prior
 from darts_timevae.models.windows.sampling import sample
 from darts_timevae.nn.layers import load_weights
-from darts_timevae.nn.prior import Prior
 from darts_timevae.training.modes import plain_torch
 from darts_timevae.training.options import step_budget
 from darts_timevae.training.trainer import train
@@ -35,6 +38,7 @@ from darts_timevae.training.trainer import train
 _MAX_WINDOW_VALUES = 1_000_000
 _MAX_DENSE_HEAD = 20_000
 _MAX_BATCH_VALUES = 64_000_000
+_RECORDING = 2000  # Series longer than this have more texture than their traits can tell.
 
 
 class TimeVAE(Twinning, Analysis):
@@ -82,6 +86,9 @@ class TimeVAE(Twinning, Analysis):
         Whose public holidays to learn, and which covariates hold codes. See `TimeVAEForecaster`.
     weights
         Of the pretrained network. See `TimeVAEForecaster`.
+    keep_identifiers
+        Whether static covariates that tell series apart are saved, and can be asked for. The model
+        then describes single series, so share it only as you would share the data.
 
     Examples
     --------
@@ -91,7 +98,8 @@ class TimeVAE(Twinning, Analysis):
     """
 
     _core: Core | None = None
-    _population: Population | None = None  # Stands in for a window network that has memorised
+    _population: Population | None = None
+    _memorised = False
     _training: Callable[[], None] | None = None  # Of the window network, while it is put off
 
     def __init__(
@@ -114,14 +122,17 @@ class TimeVAE(Twinning, Analysis):
         country: str | None = None,
         categorical_covariates: Sequence[str] | None = None,
         weights: str = "default",
+        keep_identifiers: bool = False,
     ) -> None:
         def integer(name: str, value: int | None, low: int, high: int) -> int | None:
             return None if value is None else require_integer(name, value, low, high)
 
         if recipe not in ("default", "paper"):
             raise ValueError(f"`recipe` must be 'default' or 'paper', not {recipe!r}.")
-        if not isinstance(residual, bool):
-            raise ValueError(f"`residual` must be True or False, not {residual!r}.")
+        for name, flag in (("residual", residual), ("keep_identifiers", keep_identifiers)):
+            if not isinstance(flag, bool):
+                raise ValueError(f"`{name}` must be True or False, not {flag!r}.")
+        self.keep_identifiers = keep_identifiers
         self.latent_dim = integer("latent_dim", latent_dim, 1, 1024)
         self.trend_degree = integer("trend_degree", trend_degree, 0, 10)
         automatic = isinstance(seasons, str) and seasons == "auto"
@@ -214,7 +225,13 @@ class TimeVAE(Twinning, Analysis):
         )
         rules = Rules.none(width)
         if not published:
-            rules = Rules.fit(panel, window, float(np.finfo(schema.dtype).eps), schema.sums())
+            rules = Rules.fit(
+                panel,
+                window,
+                float(np.finfo(schema.dtype).eps),
+                schema.sums(),
+                not self.keep_identifiers,
+            )
         else:  # The published scaler maps a component of no range back onto its one value.
             low = np.nanmin(panel.values, axis=0)
             constant = low == np.nanmax(panel.values, axis=0)
@@ -251,7 +268,11 @@ class TimeVAE(Twinning, Analysis):
             effects = Effects.fit(
                 panel, schema.calendar, given, slow, fast, window, effects.codes, events
             )
-        core = self._build(fitting.measure_units(panel, published), self._series.rules, effects)
+        rules, private = (
+            self._series.rules,
+            len(panel) >= crowd.FEWEST and not self.keep_identifiers,
+        )
+        core = self._build(fitting.measure_units(panel, published, private), rules, effects)
         run = partial(
             train,
             steps=budget.steps,
@@ -262,7 +283,7 @@ class TimeVAE(Twinning, Analysis):
         )
         losses, memorised = fitting.fit_core(
             core, schema, panel, labels, budget, self.reconstruction_weight,
-            np.random.default_rng(seed), run,
+            private, np.random.default_rng(seed), run,
         )  # fmt: skip
         # Gradients are clipped, so a rate that is far too high leaves the loss finite.
         chosen = self.learning_rate and not published and len(losses) >= 100
@@ -270,7 +291,12 @@ class TimeVAE(Twinning, Analysis):
             raise FloatingPointError(
                 "Training diverged: the loss ended above where it began. Lower `learning_rate`."
             )
-        self._population = Population.fit(self._series, panel, labels) if memorised else None
+        whole = len(panel) >= crowd.FEWEST and np.median(panel.lengths) <= _RECORDING
+        if not published and (whole or core.prior is None):
+            self._population = Population.fit(
+                self._series, panel, labels, not self.keep_identifiers
+            )
+        self._memorised = memorised
         self._core, self._losses, self._training = core, losses, None
 
     @plain_torch()
@@ -292,7 +318,7 @@ class TimeVAE(Twinning, Analysis):
     def memorised(self) -> bool:
         """Whether the window network memorised the data, so that new series do without it."""
         self._window()  # An unfitted model raises here.
-        return self._trained()._population is not None
+        return self._trained()._memorised
 
     def _windows(self) -> Core:
         self._window()
@@ -320,19 +346,24 @@ class TimeVAE(Twinning, Analysis):
         )
 
     def _sample(
-        self, order: Order, noise: bool, variation: float, rng: np.random.Generator
+        self, request: Request, noise: bool, variation: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         model, population = self._series, self._trained()._population
-        if population is not None:
-            values, labels = population.sample(model, order, noise, variation, rng)
+        # The window network knows neither the date, nor what a series keeps from window to window.
+        whole = request.dated or request.length > self._window() or self._memorised
+        if population is not None and (whole or self._windows().prior is None):
+            values, labels = population.sample(model, request, noise, variation, rng)
         else:
-            values, labels = sample(self._windows(), order, noise, variation, rng)
-        return values if self.recipe == "paper" else model.finish_new(values, order, noise), labels
+            values, labels = sample(self._windows(), request, noise, variation, rng)
+        return values if self.recipe == "paper" else model.finish_new(
+            values, request, noise
+        ), labels
 
     def _state(self) -> dict[str, Any]:
         population = self._trained()._population
         state = {"rules": self._series.rules.state(), "series": self._series.state()}
-        return state | ({"population": vars(population)} if population else self._windows().state())
+        state |= {"population": population.state()} if population else {}
+        return state if self._memorised else state | self._windows().state()
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.seasons, rules = as_seasons(self.seasons), Rules(**state["rules"])
@@ -344,12 +375,18 @@ class TimeVAE(Twinning, Analysis):
                 shipped("default"), self.schema, self.seasons, usual, self._window(),
                 Shared.of(Effects.restore(state["effects"])), rules, Totals([], []),
             )  # fmt: skip
-        if "population" in state:
-            self._population = Population(**state["population"])
+        if saved := state.get("population"):
+            old = "copula" not in saved
+            self._population = (
+                from_version_2(saved, self._series) if old else Population.restore(saved)
+            )
+        self._memorised = "weights" not in state
+        if self._memorised:
             return
         core = self._build(Units(**state["units"]), rules, Effects.restore(state["effects"]))
         core.calibration = state["calibration"] and Calibration(**state["calibration"])
         core.prior = state["prior"] and Prior(**state["prior"])
+        core.growth = Growth(**state["growth"]) if state.get("growth") else None
         for name, network in core.networks().items():
             load_weights(network, state["weights"][name])
         self._core = core

@@ -7,9 +7,9 @@ import numpy as np
 from darts import TimeSeries
 
 from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer, require_variation
-from darts_timevae.data.orders import require_output
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.patterns import index_ahead
+from darts_timevae.data.request import require_output
 from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.series.model import SeriesModel
 from darts_timevae.models.series.onward import Piece, Rows, steps_ahead, training_twins

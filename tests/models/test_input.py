@@ -307,7 +307,7 @@ def test_static_covariates_keep_their_names_and_dtypes_and_are_not_shared(wavy, 
         }
     )
     panel = [wavy(seed=i, dtype=np.float32, static_covariates=table.iloc[[i]]) for i in (0, 1)]
-    quick().fit(panel).save(tmp_path / "model")
+    quick(keep_identifiers=True).fit(panel).save(tmp_path / "model")
     model = TimeVAE.load(tmp_path / "model")
     for real in panel:
         request = {"id": real.static_covariates["id"].item()}
@@ -333,8 +333,8 @@ def test_static_covariates_per_component_and_the_hierarchy_are_kept(wavy):
 
 def test_a_label_brings_the_level_of_its_series(wavy):
     panel = [
-        wavy(seed=i, static_covariates=pd.DataFrame({"kind": [kind]})) + 500 * i
-        for i, kind in enumerate("ab")
+        wavy(seed=i, static_covariates=pd.DataFrame({"kind": [kind]})) + 500 * (i % 2)
+        for i, kind in enumerate("abab")
     ]
     new = quick().fit(panel).generate(n_series=30)
     seen = {(one.static_covariates["kind"].item(), one.values().mean() > 250) for one in new}

@@ -74,6 +74,14 @@ def test_version_2_files_still_give_their_results():
     made = runpy.run_path(FIXTURES / "make_format_2.py")["results"](model, forecaster)
     recorded = json.loads((FIXTURES / "format-2.json").read_text())
     assert made.keys() == recorded.keys()
+    # Its new series are migrated, so they are other draws: of the same shops, week and campaigns.
+    new, old = np.ravel(made.pop("new")), np.ravel(recorded["new"])
+    assert np.corrcoef(new, old)[0, 1] > 0.95
+    assert (new == 0).tolist() == (old == 0).tolist()
+    plan = runpy.run_path(FIXTURES / "make_format_2.py")["inputs"]()[1]
+    for kind, size in (("village", 55), ("city", 450)):
+        options = {"future_covariates": plan, "static_covariates": {"kind": kind}, "as_array": True}
+        assert model.generate(n_series=99, **options).mean() == pytest.approx(size, rel=0.1)
     for name, values in made.items():  # Counts may round the other way.
         np.testing.assert_allclose(values, recorded[name], atol=1.01, err_msg=name)
 

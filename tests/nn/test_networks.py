@@ -4,8 +4,8 @@ import torch
 from torch.nn import functional
 
 from darts_timevae import TimeVAE
+from darts_timevae.models.windows.prior import Prior
 from darts_timevae.nn.layers import Double, Halve, TrendMap, initialise
-from darts_timevae.nn.prior import Prior
 from darts_timevae.nn.vae import VAE
 from darts_timevae.nn.windows import Windows
 from darts_timevae.training.descent import Descent
@@ -110,7 +110,7 @@ def test_a_chain_of_states_moves_as_real_ones_do_and_keeps_its_distribution():
     zeros = np.zeros(4000, np.int64)
     prior = Prior.fit(
         path[:-1], path[1:], series=zeros, labels=zeros, strata=zeros, starts=zeros,
-        latent=1, phases=np.zeros((4000, 0)), independent=4000, rng=rng,
+        latent=1, phases=np.zeros((4000, 0)), independent=4000, private=False, rng=rng,
     )  # fmt: skip
     states = prior.sample(400, 40, np.ones(1, bool), rng)[0]
     np.testing.assert_allclose(states[:, -10:].std((0, 1)), path.std(0), rtol=0.1)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from darts_timevae.data.checks import require_integer, require_number
-from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
+from darts_timevae.data.request import Request
 from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.baselines.batches import Batches
 from darts_timevae.models.windows.core import chunks
@@ -91,7 +91,7 @@ class Baseline(GenerativeModel):
 
     @torch.no_grad()
     def _sample(
-        self, order: Order, noise: bool, variation: float, rng: np.random.Generator
+        self, request: Request, noise: bool, variation: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         if variation:
             raise ValueError(
@@ -103,13 +103,13 @@ class Baseline(GenerativeModel):
                 f"{self._title()} does not tell noise from signal, so it cannot honour "
                 "`noise=False`. Leave it out, or use TimeVAE()."
             )
-        labels = order.draw_labels(len(order), rng)
+        labels = request.draw_labels(len(request), rng)
         generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-        values = np.empty((len(order), order.length, len(self._low)), order.schema.dtype)
+        values = np.empty((len(request), request.length, len(self._low)), request.schema.dtype)
         # Steps are made one after another, so even long series need company to be quick.
-        size = min(order.length, 256) * len(self._low)
-        for some in chunks(len(order), size, torch.device("cpu")):
-            unit = self._draw(len(values[some]), order.length, noise, generator)
+        size = min(request.length, 256) * len(self._low)
+        for some in chunks(len(request), size, torch.device("cpu")):
+            unit = self._draw(len(values[some]), request.length, noise, generator)
             values[some] = self._low + self._span * unit.numpy()
         return values, labels
 

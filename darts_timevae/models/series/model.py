@@ -12,8 +12,8 @@ from darts_timevae.data.closures import Closures
 from darts_timevae.data.effects import Effects
 from darts_timevae.data.events import Events
 from darts_timevae.data.inheritance import Inheritance
-from darts_timevae.data.orders import Order
 from darts_timevae.data.panel import Panel
+from darts_timevae.data.request import Request
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.seasons import period, pick_window
@@ -75,7 +75,7 @@ class SeriesModel:
         quick = [season for season in seasons if season not in slow]
         totals, closures = Totals.fit(panel), Closures.fit(panel, calendar, seasons)
         panel = panel.with_values(np.where(closures.own(panel, calendar), np.nan, panel.values))
-        panel = _anchored(panel)
+        panel = anchored(panel)
         events = Events.fit(panel, calendar, quick, window, country)
         effects = Effects.fit(
             panel, calendar, given, slow, quick, window, schema.future_codes, events
@@ -191,10 +191,12 @@ class SeriesModel:
         rows = len(plain.values) + np.arange(-n, 0)
         return self._complete(plain, stretches.latest(plain, n), rows, white)
 
-    def finish_new(self, values: np.ndarray, order: Order, noise: bool) -> np.ndarray:
+    def finish_new(self, values: np.ndarray, request: Request, noise: bool) -> np.ndarray:
         """Give new series what all training series have: closed steps, totals and codes."""
         if self.shared.closures:
-            closed = self.shared.closures.shared(order.conditions(), self.calendar, values.shape[2])
+            closed = self.shared.closures.shared(
+                request.conditions(), self.calendar, values.shape[2]
+            )
             values = self.rules.impose(
                 np.where(closed.reshape(values.shape), 0, values), snap=noise
             )
@@ -223,7 +225,7 @@ class SeriesModel:
         if plain.values.shape[1] == 1:
             return _mirrored(rng.standard_normal((half, len(rows), 1)), count)
         sizes = np.bincount(plain.owner[rows], minlength=len(plain))
-        recent = _anchored(plain.select(np.arange(len(plain)), stretches.WHOLE + sizes.max()))
+        recent = anchored(plain.select(np.arange(len(plain)), stretches.WHOLE + sizes.max()))
         each = zip(self.parts(recent), sizes, strict=True)
         return _mirrored(np.hstack([_surprises(x, (half, n), rng) for x, n in each]), count)
 
@@ -236,7 +238,7 @@ class SeriesModel:
         for positions in filter(len, np.split(wanted, np.flatnonzero(np.diff(group)) + 1)):
             some = panel.select(positions)
             known = self.known(some)
-            yield some, _anchored(some.with_values(known.remove(some.values))), known
+            yield some, anchored(some.with_values(known.remove(some.values))), known
 
     def state(self) -> dict[str, Any]:
         return {
@@ -267,7 +269,7 @@ def _mirrored(white: np.ndarray, count: int) -> np.ndarray:
     return np.stack([white, -white], axis=1).reshape(2 * len(white), *white.shape[1:])[:count]
 
 
-def _anchored(panel: Panel) -> Panel:
+def anchored(panel: Panel) -> Panel:
     """Put a 0 at the start of each component that has no known value, such as one always closed."""
     values, starts = panel.values.copy(), panel.bounds[:-1]
     empty = np.logical_and.reduceat(np.isnan(values), starts)

@@ -14,8 +14,9 @@ from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.seasons import period
 from darts_timevae.models.windows.calibration import Calibration
+from darts_timevae.models.windows.growth import Growth
+from darts_timevae.models.windows.prior import Prior
 from darts_timevae.nn.layers import weights_of
-from darts_timevae.nn.prior import Prior
 from darts_timevae.nn.texture import Texture
 from darts_timevae.nn.vae import VAE
 from darts_timevae.nn.windows import Windows
@@ -51,6 +52,7 @@ class Core:
     may_use_gpu: bool
     prior: Prior | None = None
     calibration: Calibration | None = None
+    growth: Growth | None = None
     vae: VAE = field(init=False)
     texture: Texture | None = field(init=False)
 
@@ -146,6 +148,7 @@ class Core:
             "effects": self.effects.state(),
             "prior": None if self.prior is None else self.prior.state(),
             "calibration": None if self.calibration is None else vars(self.calibration),
+            "growth": self.growth and vars(self.growth),
             "weights": {name: weights_of(network) for name, network in self.networks().items()},
         }
 

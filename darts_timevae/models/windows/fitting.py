@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from darts_timevae.data.orders import place_order
+from darts_timevae.data.crowd import shared_range
 from darts_timevae.data.panel import Panel, evenly
+from darts_timevae.data.request import Request
 from darts_timevae.data.schema import Schema
 from darts_timevae.models.windows.calibration import Calibration
 from darts_timevae.models.windows.core import Core, Units, tensor
@@ -45,11 +46,17 @@ def default_budget(panel: Panel, window: int, published: bool, batch_size: int |
     return Budget(int(round(steps, -1)), -(-count // batch_size), batch_size, 8e-3)
 
 
-def measure_units(panel: Panel, published: bool) -> Units:
+def measure_units(panel: Panel, published: bool, private: bool) -> Units:
     low, high = np.nanmin(panel.values, axis=0), np.nanmax(panel.values, axis=0)
     center = low if published else np.nanmean(panel.values, axis=0)
     scale = high - low if published else np.nanstd(panel.values, axis=0)
     scale = np.where(high > low, scale, panel.scale.max(0))
+    if private and not published:
+        known = ~np.isnan(panel.values.T)
+        pairs = zip(panel.values.T, known, strict=True)
+        low, high = np.transpose(
+            [shared_range(one[seen], panel.owner[seen]) for one, seen in pairs]
+        )
     return Units(
         center,
         scale,
@@ -77,13 +84,15 @@ def fit_core(
     labels: np.ndarray,
     budget: Budget,
     weight: float,
+    private: bool,
     rng: np.random.Generator,
     train: Callable[[Descent], list[float]],
 ) -> tuple[list[float], bool]:
     """Fit the networks, the prior and the calibration in place.
 
     Returns the training losses, and whether the network has memorised the data. If so, it gets no
-    prior, since its samples would be copies.
+    prior, since its samples would be copies. If `private`, no part of the prior describes one
+    series, so there is none where a label has only one.
     """
     terms = core.own_effects(panel)
     plain = core.effects.remove(panel.values, terms)
@@ -123,8 +132,15 @@ def fit_core(
     if checked and has_memorised(core, panel, plain, held_out):
         return losses, True
     sizes = size_classes(panel)
-    strata = np.column_stack([schema.statics.classes()[labels], sizes])
-    core.prior = fit_prior(core, panel, plain, ends, labels, strata, rng)
+    strata = np.unique(schema.statics.classes()[labels] * len(panel) + sizes, return_inverse=True)[
+        1
+    ]
+    if private:
+        crowded = np.bincount(strata)[strata] > 1
+        if np.bincount(labels, crowded).min() < 2:
+            return losses, False
+        ends = ends[crowded[panel.owner[ends]]]
+    core.prior, core.growth = fit_prior(core, panel, plain, ends, labels, strata, private, rng)
     # One map cannot serve groups of far apart sizes, as it would carry values across the gap, nor
     # values that a plan of covariates or a stated profile decides.
     if not (core.texture is None or sizes.any() or schema.future or core.effects.given):
@@ -139,9 +155,10 @@ def _calibrate(
     # Short series show too little of a window, and long windows cost too much.
     if count < 500 or core.window > min(np.median(panel.lengths), 200):
         return None
-    order = place_order(schema, count, core.window, None, None, None, None, rng)
-    made = sample(core, order, True, 0.0, rng)[0]
+    request = Request.for_series(schema, count, core.window, None, None, None, None, rng)
+    made = sample(core, request, True, 0.0, rng)[0]
     real = panel.values[evenly(len(panel.values), 50_000)]
+    real = np.where(real == core.rules.atom, real, real.clip(core.units.low, core.units.high))
     return Calibration.fit(real, made, core.rules, core.units.late, rng)
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from darts_timevae.data.orders import Order
+from darts_timevae.data.request import Request
+from darts_timevae.data.spans import age
 from darts_timevae.models.variation import draw_variation
 from darts_timevae.models.windows.core import Core, chunks, taper, tensor
 from darts_timevae.models.windows.noise import ROWS_AT_ONCE, add_noise
@@ -19,6 +20,7 @@ class _States(NamedTuple):
     spread: np.ndarray
     trend_gain: np.ndarray
     season_gain: np.ndarray
+    beyond: np.ndarray  # Whether it has grown past the training span
 
 
 class _Draft(NamedTuple):
@@ -32,27 +34,27 @@ class _Draft(NamedTuple):
 
 
 def sample(
-    core: Core, order: Order, noise: bool, variation: float, rng: np.random.Generator
+    core: Core, request: Request, noise: bool, variation: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return (series, time, component) values, and the static label of each series."""
-    values = np.empty((len(order), order.length, core.width), order.schema.dtype)
-    labels = np.empty(len(order), np.int64)
+    values = np.empty((len(request), request.length, core.width), request.schema.dtype)
+    labels = np.empty(len(request), np.int64)
     core = core.placed(values.size)
     # States and noise are quick only for many series at once. Memory limits how many.
-    fit = 4_000_000 / (max(order.length, core.window) * core.width)
+    fit = 4_000_000 / (max(request.length, core.window) * core.width)
     size = max(int(min(4 * fit, max(fit, 64), ROWS_AT_ONCE)), 1)
     size *= 16 if core.device.type == "cuda" else 1
-    for start in range(0, len(order), size):
+    for start in range(0, len(request), size):
         block = slice(start, start + size)
-        states, labels[block] = _draw_states(core, order, block, variation, rng)
-        _fill(values[block], core, order.part(block), states, noise, variation, rng)
+        states, labels[block] = _draw_states(core, request, block, variation, rng)
+        _fill(values[block], core, request.part(block), states, noise, variation, rng)
     return values, labels
 
 
 def _fill(
     out: np.ndarray,
     core: Core,
-    order: Order,
+    request: Request,
     states: _States,
     noise: bool,
     variation: float,
@@ -62,7 +64,9 @@ def _fill(
     count, length, width = out.shape
     pieces = chunks(count, max(length, core.window) * max(width, 8), core.device)
     drafts = (
-        _draft(core, order.part(piece), _States(*(each[piece] for each in states)), bool(variation))
+        _draft(
+            core, request.part(piece), _States(*(each[piece] for each in states)), bool(variation)
+        )
         for piece in pieces
     )
     restore, late = core.effects.restore_to, core.units.late
@@ -81,7 +85,9 @@ def _fill(
         on_top.append([term * late for term in draft.effects if late.any()])
         values[piece] = restore(draft.mean, under)
         level[piece], spread[piece], season[piece] = draft.level, draft.spread, draft.season
-    limited = not (variation or core.effects.given) and order.future is None
+    limited = (
+        not (variation or core.effects.given or states.beyond.any()) and request.future is None
+    )
     add_noise(core, values, level, spread, season, limited, rng)
     for piece, terms in zip(pieces, on_top, strict=True):
         noisy = restore(values[piece], terms)
@@ -97,29 +103,43 @@ def _window_steps(core: Core, length: int) -> np.ndarray:
 
 
 def _draw_states(
-    core: Core, order: Order, block: slice, variation: float, rng: np.random.Generator
+    core: Core, request: Request, block: slice, variation: float, rng: np.random.Generator
 ) -> tuple[_States, np.ndarray]:
     """Also return the label of each series."""
-    count, units = len(order.offsets[block]), core.units
-    hops = len(_window_steps(core, order.length))
+    count, units = len(request.offsets[block]), core.units
+    steps, beyond = _window_steps(core, request.length), np.zeros(count, bool)
+    hops = len(steps)
     if core.prior is None:
         z = rng.standard_normal((count, 1, core.latent)).repeat(hops, axis=1)
-        ones, labels = np.ones((count, hops, 1)), order.draw_labels(count, rng)
+        ones, labels = np.ones((count, hops, 1)), request.draw_labels(count, rng)
         level, spread = ones * units.center, ones * units.scale
     else:
-        states, labels, starts = core.prior.sample(count, hops, order.allowed, rng)
+        states, labels, starts = core.prior.sample(count, hops, request.allowed, rng)
         if hops == 1:
-            order.redate(block, starts)
+            request.redate(block, starts)
+        if core.growth and (hops > 1 or request.dated):
+            own, calendar = request.part(block), core.calendar
+            _, start, length = own.draw_lives(rng)[..., None]
+            begins = calendar.elapsed(calendar.stamps(own.start, own.offsets))[:, None]
+            middles = steps.mean(1) if hops > 1 else (request.length - 1) / 2
+            ages = age(begins + middles - start, length)
+            core.growth.move(states[..., core.latent :], ages, rng)
+            beyond = np.abs(ages).max(1) > 0.5 + core.window / length[:, 0]
         z, level, spread = np.split(states, [core.latent, core.latent + core.width], axis=2)
         level, spread = np.sinh(level) * units.knee, np.exp(spread)
     gains = draw_variation(variation, count, rng)
     if variation:
         level += gains.shift[:, None, None] * spread.mean(1, keepdims=True)
-    return _States(z, level, spread, gains.trend, gains.season), labels
+    return _States(z, level, spread, gains.trend, gains.season, beyond), labels
 
 
-def _draft(core: Core, order: Order, states: _States, varied: bool) -> _Draft:
-    conditions, count, length, cycle = order.conditions(), len(order), order.length, core.cycle
+def _draft(core: Core, request: Request, states: _States, varied: bool) -> _Draft:
+    conditions, count, length, cycle = (
+        request.conditions(),
+        len(request),
+        request.length,
+        core.cycle,
+    )
     season = core.season_index(conditions.stamps).reshape(count, length, len(core.phased))
     effects = [t.reshape(count, length, -1) for t in core.effects.pooled(conditions, core.calendar)]
     steps = _window_steps(core, length)

@@ -5,7 +5,8 @@ import numpy as np
 from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.models.windows.codes import encode
 from darts_timevae.models.windows.core import Core
-from darts_timevae.nn.prior import Prior
+from darts_timevae.models.windows.growth import Growth
+from darts_timevae.models.windows.prior import Prior
 
 _PRIOR_WINDOWS = 16_000
 
@@ -17,8 +18,9 @@ def fit_prior(
     ends: np.ndarray,
     labels: np.ndarray,
     strata: np.ndarray,
+    private: bool,
     rng: np.random.Generator,
-) -> Prior:
+) -> tuple[Prior, Growth | None]:
     most = int(np.clip(20_000_000 // (core.window * core.width), 500, _PRIOR_WINDOWS))
     picks = np.sort(rng.choice(len(ends), min(len(ends), most), replace=False))
     # Every label needs a window, or it could not be asked for.
@@ -40,18 +42,22 @@ def fit_prior(
     # Effects of slow seasons are put back by date, so a part must know the dates that suit it.
     angles = [2 * np.pi * calendar.season_index(stamps, s) / s[0] for s in core.effects.seasons]
     phases = [wave(angle) / np.sqrt(len(angles)) for angle in angles for wave in (np.sin, np.cos)]
-    return Prior.fit(
+    prior = Prior.fit(
         states[: len(picked)],
         following,
         series=series,
         labels=labels[series],
-        strata=np.unique(strata, axis=0, return_inverse=True)[1].ravel()[series],
+        strata=strata[series],
         starts=calendar.position(stamps),
         latent=core.latent,
         phases=0.7 * np.reshape(phases, (-1, len(picked))).T,
         independent=min((panel.lengths / core.window).clip(1).sum(), len(picked)),
+        private=private,
         rng=rng,
     )
+    ages = (picked + 1 - core.window / 2 - panel.bounds[series]) / panel.lengths[series] - 0.5
+    long = panel.lengths[series] > core.window
+    return prior, Growth.fit(states[: len(picked), core.latent :], ages * long, series)
 
 
 def _knee(level: np.ndarray, spread: np.ndarray) -> float:

@@ -10,6 +10,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
+from darts_timevae.data.crowd import shared_range
+from darts_timevae.data.panel import group_mean
+
 _RIDGE = 1e-7
 _MOST_PARTS = 192
 _MOST_NUMBERS = 4_000_000
@@ -41,14 +44,15 @@ class Prior:
         latent: int,
         phases: np.ndarray,
         independent: float,
+        private: bool,
         rng: np.random.Generator,
     ) -> Self:
         """Fit to (window, state) `states`.
 
         `following` holds the states half a window later, or NaN. No part spans two `strata`.
-        The first `latent` coordinates are the latent. Clustering also sees `phases`.
-        `independent` counts the windows that
-        do not overlap: with more parts than they support, samples would replay them.
+        The first `latent` coordinates are the latent. Clustering also sees `phases`. `independent`
+        counts the windows that do not overlap: with more parts than they support, samples would
+        replay them. If `private`, no part or limit is that of one series.
         """
         center, scale = states.mean(0), states.std(0)
         scale = np.where(scale > 0, scale, 1.0)
@@ -72,15 +76,21 @@ class Prior:
             jitter[rows] = loose * spread**2
             points = (states[rows] - mean) / spread * emphasis
             points = np.hstack([points, phases[rows]])
-            part[rows] = part.max() + 1 + _cluster(points, count, rng)
+            cluster = _cluster(points, count, rng)
+            part[rows] = (
+                part.max() + 1 + (_mixed(cluster, points, series[rows]) if private else cluster)
+            )
         part = np.unique(part, return_inverse=True)[1]
         groups = [part == k for k in range(part.max() + 1)]
         pairs, counts = np.unique(np.column_stack([labels, part]), axis=0, return_counts=True)
+        low, high = states.min(0), states.max(0)
+        if private:
+            low, high = np.transpose([shared_range(column, series) for column in states.T])
         return cls(
             center,
             scale,
-            states.min(0),
-            states.max(0),
+            low,
+            high,
             np.stack([pulled[group].mean(0) for group in groups]),
             np.stack([_factor(pulled[g], jitter[g][0], rank) for g in groups], dtype=np.float32),
             np.column_stack([pairs, counts]),
@@ -159,6 +169,26 @@ def _cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
     seeds = kmeans_plusplus(some, count, random_state=int(rng.integers(2**31)))[0]
     kmeans = KMeans(count, init=seeds, n_init=1, max_iter=20, random_state=0)
     return kmeans.fit_predict(points.astype(np.float32))
+
+
+def _mixed(cluster: np.ndarray, points: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """Merge clusters into their neighbours, the smallest first, until no series has half of one."""
+    centers, sizes = group_mean(points, cluster, cluster.max() + 1)
+    sizes, cluster = sizes[:, 0].astype(float), cluster.copy()
+
+    def owned(k: int) -> bool:
+        return bool(sizes[k] and 2 * np.bincount(series[cluster == k]).max() > sizes[k])
+
+    pending = set(filter(owned, range(len(sizes))))
+    while pending and np.count_nonzero(sizes) > 1:
+        pending.remove(k := min(pending, key=sizes.__getitem__))
+        size, sizes[k] = sizes[k], 0
+        into = int(np.where(sizes > 0, np.square(centers - centers[k]).sum(1), np.inf).argmin())
+        sizes[into] += size
+        centers[into] += (centers[k] - centers[into]) * size / sizes[into]
+        cluster[cluster == k] = into
+        pending = pending | {into} if owned(into) else pending - {into}
+    return cluster
 
 
 def _factor(group: np.ndarray, jitter: np.ndarray, rank: int) -> np.ndarray:
