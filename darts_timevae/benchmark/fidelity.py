@@ -10,8 +10,8 @@ from tqdm.auto import tqdm
 from darts_timevae.benchmark.choices import distinct, require_known
 from darts_timevae.benchmark.datasets import WINDOW_LENGTH, Dataset, load_dataset
 from darts_timevae.evaluation import protocol
-from darts_timevae.evaluation.judges import Device
-from darts_timevae.evaluation.neighbours import MIN_NOVELTY
+from darts_timevae.evaluation.samples import Device
+from darts_timevae.evaluation.scores.novelty import MIN_NOVELTY
 from darts_timevae.storage import PathLike
 
 DATASETS = ("energy", "etth1", "stocks", "stockv", "air", "sine:20")

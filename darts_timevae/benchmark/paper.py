@@ -25,10 +25,10 @@ from darts_timevae.benchmark.paper_tables import format_table
 from darts_timevae.data.checks import as_rng, require_integer
 from darts_timevae.data.schema import Schema
 from darts_timevae.evaluation import protocol
-from darts_timevae.evaluation.pairs import sample_rows
+from darts_timevae.evaluation.inputs import UnitRange
 from darts_timevae.evaluation.plots import tsne_points
 from darts_timevae.evaluation.protocol import discriminative_scores, predictive_scores
-from darts_timevae.evaluation.scaling import UnitRange
+from darts_timevae.evaluation.samples import sample_rows
 from darts_timevae.models import GenerativeModel, TimeVAE
 from darts_timevae.models.baselines.base import Baseline
 from darts_timevae.models.windows.fitting import default_budget

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from darts_timevae.benchmark.paper_published import published_score, published_seconds
-from darts_timevae.evaluation.neighbours import MIN_NOVELTY
+from darts_timevae.evaluation.scores.novelty import MIN_NOVELTY
 
 TITLES = {
     "real": "Real data",

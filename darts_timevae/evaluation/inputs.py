@@ -6,9 +6,30 @@ import numpy as np
 from darts import TimeSeries
 
 from darts_timevae.data.checks import SeriesLike, as_panel, values_by_name
-from darts_timevae.evaluation.scaling import UnitRange
 
 Samples: TypeAlias = SeriesLike | np.ndarray
+
+
+class UnitRange(NamedTuple):
+    """The scale on which all is scored: the real range of each component becomes [0, 1]."""
+
+    low: np.ndarray
+    span: np.ndarray
+
+    @classmethod
+    def of(cls, real: np.ndarray) -> "UnitRange":
+        """Measure `real`, whose last axis is the component. NaNs are ignored."""
+        points = real.reshape(-1, real.shape[-1])
+        low = np.nanmin(points, axis=0).astype(np.float64)
+        span = np.nanmax(points, axis=0) - low
+        # A constant has no range, so departures from it are measured against its size.
+        return cls(low, np.where(span > 0, span, np.where(low != 0, np.abs(low), 1.0)))
+
+    def scale(self, values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        """Return `dtype` values, scaled in float64 so that a large offset costs no precision."""
+        shifted = values - self.low
+        shifted /= self.span
+        return shifted.astype(dtype, copy=False)
 
 
 class Side(NamedTuple):
@@ -19,17 +40,20 @@ class Side(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """Both sides in their original units, with the components in the same order."""
+    """All sides, with the components in the same order."""
 
-    real: Side
-    synthetic: Side
     components: list[str]
     unit: UnitRange
+    real: Side
+    synthetic: Side
+    holdout: Side | None = None
 
 
-def read_inputs(real: Samples, synthetic: Samples) -> Inputs:
-    """Check both sides. Components of series match by name, those of arrays by position."""
+def read_inputs(real: Samples, synthetic: Samples, holdout: Samples | None = None) -> Inputs:
+    """Check each side. Components of series match by name, those of arrays by position."""
     sides = {"real": _read(real, "real"), "synthetic": _read(synthetic, "synthetic")}
+    if holdout is not None:
+        sides["holdout"] = _read(holdout, "holdout")
     named = [side.series[0] for side in sides.values() if side.series]
     n_components = sides["real"].values[0].shape[1]
     components = [str(c) for c in (named[0].components if named else range(n_components))]
@@ -48,7 +72,7 @@ def read_inputs(real: Samples, synthetic: Samples) -> Inputs:
                 "Leave it out of both sides."
             )
     unit = UnitRange.of(np.concatenate(sides["real"].values))
-    return Inputs(sides["real"], sides["synthetic"], components, unit)
+    return Inputs(components, unit, **sides)
 
 
 def typical_length(lengths: list[int]) -> int:

@@ -7,18 +7,25 @@ import pandas as pd
 import torch
 from darts import TimeSeries
 
-from darts_timevae.evaluation.inputs import Inputs, Samples, Side, read_inputs, typical_length
-from darts_timevae.evaluation.scaling import UnitRange
+from darts_timevae.evaluation.inputs import (
+    Inputs,
+    Samples,
+    Side,
+    UnitRange,
+    read_inputs,
+    typical_length,
+)
+from darts_timevae.evaluation.windows import Windows
 from darts_timevae.training.modes import restoring_numpy_seed
 from darts_timevae.training.quiet import quiet_lightning
 
 if TYPE_CHECKING:
     from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 
-_LOOKBACK = 12
-_STEPS = 250
-_BATCH = 32
-_PATHS = 101
+_LOOKBACK = 12  # Half of a default window.
+_STEPS, _BATCH = 250, 32  # A budget of seconds, the same for any amount of data.
+_PATHS = 101  # Odd, so that the median is one of them.
+_SMALLEST_SPREAD = 0.1  # Of the range. Rare spikes would else be scaled far out of reach.
 
 
 class _Run(NamedTuple):
@@ -82,12 +89,18 @@ def scaled_next_step_score(real: np.ndarray, synthetic: np.ndarray) -> float:
 
 
 def _score(inputs: Inputs, model: "GlobalForecastingModel | None") -> float:
-    train, test = _complete_runs(inputs.synthetic), _complete_runs(inputs.real)
+    source = inputs.synthetic
+    train, test = _complete_runs(source), _complete_runs(inputs.real)
     with restoring_numpy_seed(), quiet_lightning():
         if model is None:
             typical = min(typical_length([run.length for run in runs]) for runs in (train, test))
             lookback = int(np.clip(typical - 1, 1, _LOOKBACK))
-            train = _draw_pieces(_long_enough(train, lookback + 1, "synthetic"), lookback + 1)
+            _long_enough(train, lookback + 1, "synthetic")
+            # Darts would give every series as many draws as the longest, whatever its own length.
+            windows = Windows.cut(source.values, lookback + 1, complete=True)
+            draws = np.random.default_rng(0).integers(len(windows), size=_STEPS * _BATCH)
+            source = Side(list(windows[draws].values()), None)
+            train = [_Run(i, 0, lookback + 1) for i in range(len(draws))]
             forecaster, options = _lstm(lookback), {"batch_size": 1024}
         else:
             forecaster, options = model.untrained_model(), {}
@@ -96,7 +109,7 @@ def _score(inputs: Inputs, model: "GlobalForecastingModel | None") -> float:
         test = [_with_next_step(run, inputs.real) for run in test]
         test = _long_enough(test, _test_span(forecaster), "real")
         build = _SeriesBuilder(inputs, for_default=model is None)
-        forecaster.fit(build(inputs.synthetic, train), verbose=False)
+        forecaster.fit(build(source, train), verbose=False)
         forecasts = forecaster.historical_forecasts(
             build(inputs.real, test),
             retrain=False,
@@ -139,7 +152,7 @@ class _SeriesBuilder:
             # Centred inputs of equal spread let the LSTM converge within its small budget.
             points = np.concatenate(inputs.real.values)
             mean, spread = np.nanmean(points, 0, dtype=float), np.nanstd(points, 0, dtype=float)
-            self.unit = UnitRange(mean, np.maximum(2 * spread, 0.1 * inputs.unit.span))
+            self.unit = UnitRange(mean, np.maximum(2 * spread, _SMALLEST_SPREAD * inputs.unit.span))
         self._components = pd.Index(inputs.components)
         single = for_default or all(values.dtype == np.float32 for values in inputs.real.values)
         self._dtype = np.float32 if single else np.float64
@@ -217,22 +230,6 @@ def _long_enough(runs: list[_Run], length: int, name: str) -> list[_Run]:
         f"{max((run.length for run in runs), default=0)}. Pass longer series, fill the gaps, "
         "or pass a `model` with a shorter lookback."
     )
-
-
-def _draw_pieces(runs: list[_Run], length: int) -> list[_Run]:
-    """Draw the examples of all training steps, each stretch of `length` being equally likely.
-
-    Darts would give every series as many draws as the longest, whatever its own length.
-    """
-    counts = np.array([run.length - length + 1 for run in runs])
-    ends = counts.cumsum()
-    draws = np.random.default_rng(0).integers(ends[-1], size=_STEPS * _BATCH)
-    owners = np.searchsorted(ends, draws, side="right")
-    offsets = draws - (ends - counts)[owners]
-    return [
-        _Run(runs[i].series, runs[i].start + offset, runs[i].start + offset + length)
-        for i, offset in zip(owners.tolist(), offsets.tolist(), strict=True)
-    ]
 
 
 def _mean_error(

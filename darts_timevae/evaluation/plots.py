@@ -1,18 +1,25 @@
-"""Pictures of real beside synthetic windows. Each function draws on the figure that it is given."""
+"""Pictures of real beside synthetic data. Each function draws on the figure that it is given."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
-from darts_timevae.evaluation.gaps import autocorrelation, cross_correlation
+from darts_timevae.evaluation.scores.statistics import autocorrelation, cross_correlation
 
 # Blue and orange stay apart for colour-blind readers.
 _COLOURS = {"real": "#1f6fb4", "synthetic": "#e8710a"}
-_WIDTH = 10.0
+_WIDTH = 10.0  # Inches, which fill the page.
+_PERPLEXITY = 40  # That of the paper's code.
+_TSNE_WIDTH, _TSNE_STEPS = 50, 400  # More of either takes longer and shows the same.
+_LOG_RATIO = 20  # Beyond this ratio of sizes, a linear axis flattens the small series.
+_TAIL, _N_BINS = 0.002, 40  # A few extreme points would squeeze all others into one bin.
+_MAX_LABELS = 30  # With more components, only some can be named legibly.
 
 
 def tsne_points(real: np.ndarray, synthetic: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -21,9 +28,10 @@ def tsne_points(real: np.ndarray, synthetic: np.ndarray, seed: int) -> list[np.n
     if not np.ptp(rows, axis=0).any():
         return np.split(np.zeros((len(rows), 2)), [len(real)])
     seed %= 2**32
-    if min(rows.shape) > 50:
-        rows = PCA(50, random_state=seed).fit_transform(rows)
-    tsne = TSNE(perplexity=min(40, (len(rows) - 1) / 3), max_iter=400, random_state=seed)
+    if min(rows.shape) > _TSNE_WIDTH:
+        rows = PCA(_TSNE_WIDTH, random_state=seed).fit_transform(rows)
+    perplexity = min(_PERPLEXITY, (len(rows) - 1) / 3)
+    tsne = TSNE(perplexity=perplexity, max_iter=_TSNE_STEPS, random_state=seed)
     return np.split(tsne.fit_transform(rows), [len(real)])
 
 
@@ -36,17 +44,26 @@ def draw_tsne(figure: Figure, points: list[np.ndarray]) -> None:
     _finish(figure, "t-SNE of windows")
 
 
-def draw_samples(figure: Figure, real: np.ndarray, synthetic: np.ndarray, names: list[str]) -> None:
-    figure.set_size_inches(_WIDTH, 0.9 + 1.5 * len(names))
+def draw_lines(figure: Figure, sides: list[list[pd.DataFrame]], title: str) -> None:
+    """Draw real frames beside synthetic ones, with one row of axes for each column."""
+    frames, names = [*sides[0], *sides[1]], sides[0][0].columns
+    figure.set_size_inches(_WIDTH, max(3.6, 0.9 + 1.5 * len(names)))
     grid = figure.subplots(len(names), 2, sharex=True, sharey="row", squeeze=False)
-    for i, (row, name) in enumerate(zip(grid, names, strict=True)):
-        for axes, side, colour in zip(row, (real, synthetic), _COLOURS.values(), strict=True):
-            axes.plot(side[:, :, i].T, color=colour, alpha=0.65, linewidth=1)
+    for row, name in zip(grid, names, strict=True):
+        for axes, side, colour in zip(row, sides, _COLOURS.values(), strict=True):
+            for frame in side:
+                axes.plot(frame[name], color=colour, alpha=0.65, linewidth=1)
             _title(axes, name)
+        sizes = pd.Series([frame[name].mean() for frame in frames])
+        if sizes.max() > _LOG_RATIO * sizes.min() > 0:
+            row[0].set_yscale("log", nonpositive="mask")
     for axes in grid[-1]:
-        axes.set_xlabel("step")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _finish(figure, "Windows drawn at random")
+        if isinstance(frames[0].index, pd.DatetimeIndex):
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+        else:
+            axes.set_xlabel("step")
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _finish(figure, title)
 
 
 def draw_distributions(
@@ -88,8 +105,7 @@ def draw_cross_correlation(
     first, second = cross_correlation(real), cross_correlation(synthetic)
     grid = figure.subplots(1, 3, sharey=True)
     tables = {"real": first, "synthetic": second, "synthetic less real": second - first}
-    # With many components only some can be named legibly.
-    ticks = range(0, len(names), -(-len(names) // 30))
+    ticks = range(0, len(names), -(-len(names) // _MAX_LABELS))
     labels = [_shortened(names[i], 16) for i in ticks]
     size = 9 if len(ticks) <= 15 else 6
     for axes, (title, table) in zip(grid, tables.items(), strict=True):
@@ -103,17 +119,17 @@ def draw_cross_correlation(
 
 
 def _bin_edges(real: np.ndarray, synthetic: np.ndarray) -> np.ndarray:
-    ends = np.quantile(real, [0.002, 0.998]), np.quantile(synthetic, [0.002, 0.998])
+    ends = [np.quantile(side, [_TAIL, 1 - _TAIL]) for side in (real, synthetic)]
     low, high = np.min(ends), np.max(ends)
     if high - low <= 1e-12 * abs(high):
         return low + (abs(low) or 1) * np.linspace(-0.1, 0.1, 12)
     distinct = np.unique(real)
     # Bins that do not fit the grid of counts would show a comb that is not in the data.
     if len(distinct) > 1 and (step := np.diff(distinct).min()) > (high - low) / 1000:
-        width = step * np.ceil((high - low) / step / 40)
+        width = step * np.ceil((high - low) / step / _N_BINS)
         first = distinct[0] + step * (np.floor((low - distinct[0]) / step + 0.5) - 0.5)
         return first + width * np.arange((high - first) // width + 2)
-    return np.linspace(low, high, 41)
+    return np.linspace(low, high, _N_BINS + 1)
 
 
 def _panels(figure: Figure, names: list[str]) -> list[Axes]:

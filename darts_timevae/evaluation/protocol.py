@@ -1,8 +1,8 @@
 """The benchmark scores, on arrays of windows shaped (window, time, component).
 
 Every function takes values in their original units and scales both arrays by the real minimum and
-maximum of each component. The defaults are the benchmark's protocol; `evaluate` is the cheaper,
-more forgiving way in.
+maximum of each component. The defaults are the benchmark's protocol; docs/evaluation.md gives
+its details, and `evaluate` is the cheaper, more forgiving way in.
 """
 
 from typing import Any
@@ -11,22 +11,22 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from darts_timevae.data.checks import Seed, as_rng, require_integer
-from darts_timevae.evaluation.classifiers import texture_features
-from darts_timevae.evaluation.judges import Device, gru_calls_real, gru_forecast_error
-from darts_timevae.evaluation.neighbours import (
+from darts_timevae.evaluation.inputs import UnitRange
+from darts_timevae.evaluation.samples import Device, sample_rows
+from darts_timevae.evaluation.scores.classifiers import texture_features
+from darts_timevae.evaluation.scores.gru import gru_calls_real, gru_forecast_error
+from darts_timevae.evaluation.scores.novelty import (
     nearest_distances,
     novelty_ratio,
     step_spread,
     window_shapes,
 )
-from darts_timevae.evaluation.pairs import sample_rows
-from darts_timevae.evaluation.scaling import UnitRange
 
-MIN_WINDOWS = 5
-MIN_LENGTH = 3
-_BATCH = 128
-_LEARNING_RATE = 1e-3
-_TEXTURE_BLOCK = 200
+MIN_WINDOWS = 5  # A fifth is held out.
+MIN_LENGTH = 3  # Texture takes second differences.
+# The protocol's own figures, on which every published result depends.
+_TRAINING_SHARE = 0.8
+_TEXTURE_BLOCK, _TEXTURE_ROUNDS = 200, 60
 
 
 def discriminative_scores(
@@ -40,42 +40,29 @@ def discriminative_scores(
 ) -> np.ndarray:
     """Return how well each GRU tells synthetic windows from real ones (Yoon et al. 2019).
 
-    One layer of width ``components // 2`` is trained by Adam on batches of 128 real and 128
-    synthetic windows from a random 80% of each, and tested on the rest.
-
     Parameters
     ----------
     real, synthetic
         Windows. The larger array is sampled down to the size of the smaller.
-    n_steps
-        Training steps of each judge.
-    n_seeds
-        Number of judges, each with its own weights, split and batches.
-    random_state
-        Seed of all the judges.
-    device
-        Where they run. By default one GPU if there is one, else the CPU.
+    n_steps, n_seeds
+        The training steps of each GRU, and how many GRUs, each with its own split and batches.
+    random_state, device
+        As in `evaluate`.
 
     Returns
     -------
     numpy.ndarray
-        ``|accuracy - 0.5|`` of each judge: 0 is chance, 0.5 is always right.
+        ``|accuracy - 0.5|`` of each GRU: 0 is chance, 0.5 is always right.
     """
     rng = as_rng(random_state)
     real, synthetic = _equal_counts(*_scaled(real, synthetic), rng)
     n, n_seeds = len(real), require_integer("n_seeds", n_seeds, 1)
     # Row numbers in the joined array, shuffled: (seed, real or synthetic, window).
     order = rng.permuted(np.tile(np.arange(2 * n).reshape(2, n), (n_seeds, 1, 1)), axis=2)
-    train, test = np.split(order, [int(0.8 * n)], axis=2)
+    train, test = np.split(order, [int(_TRAINING_SHARE * n)], axis=2)
+    windows, rows = np.concatenate([real, synthetic]), [list(both) for both in train]
     calls = gru_calls_real(
-        np.concatenate([real, synthetic]),
-        [list(both) for both in train],
-        width=_width(real),
-        n_steps=n_steps,
-        batch_size=_BATCH,
-        learning_rate=_LEARNING_RATE,
-        rng=rng,
-        device=device,
+        windows, rows, width=_width(real), n_steps=n_steps, rng=rng, device=device
     )
     test = test.reshape(n_seeds, -1)
     correct = np.take_along_axis(calls, test, axis=1) == (test < n)
@@ -91,11 +78,9 @@ def predictive_scores(
     random_state: Seed = 0,
     device: Device = None,
 ) -> np.ndarray:
-    """Return each judge's predictive score as published (Yoon et al. 2019).
+    """Return each GRU's predictive score as published (Yoon et al. 2019).
 
-    A GRU of width ``components // 2`` with a sigmoid output learns, from synthetic windows and
-    with an L1 loss, the next step of the last component from the other components. Pass `real`
-    twice for the score of real data. `next_step_score` is the form that suits one component.
+    Pass `real` twice for the score of real data. `next_step_score` suits one component.
 
     Parameters
     ----------
@@ -116,14 +101,13 @@ def predictive_scores(
             "The published predictive score forecasts the last component from the others, so it "
             "needs at least two. Use `next_step_score` for one component."
         )
+    n_seeds = require_integer("n_seeds", n_seeds, 1)
     return gru_forecast_error(
         synthetic,
         real,
-        n_seeds=require_integer("n_seeds", n_seeds, 1),
+        n_seeds=n_seeds,
         width=_width(real),
         n_steps=n_steps,
-        batch_size=_BATCH,
-        learning_rate=_LEARNING_RATE,
         rng=rng,
         device=device,
     )
@@ -148,11 +132,6 @@ def constant_predictive_score(real: np.ndarray) -> float:
 def texture_score(real: np.ndarray, synthetic: np.ndarray, *, random_state: Seed = 0) -> float:
     """Return how well boosted trees tell the two apart by the roughness of each component.
 
-    The trees (60 rounds) see, per window and component, the standard deviation, the mean absolute
-    first and second differences, the largest step and the share of zero steps. They are tested on
-    every fifth block of 200 windows, so that few test windows overlap a training window. Below
-    1,000 windows a block is a fifth of them.
-
     Parameters
     ----------
     real, synthetic
@@ -173,7 +152,7 @@ def texture_score(real: np.ndarray, synthetic: np.ndarray, *, random_state: Seed
     is_real = np.arange(2 * n) < n
     test = np.tile(np.arange(n) // min(_TEXTURE_BLOCK, n // 5) % 5 == 4, 2)
     trees = HistGradientBoostingClassifier(
-        max_iter=60, early_stopping=False, random_state=int(rng.integers(2**31))
+        max_iter=_TEXTURE_ROUNDS, early_stopping=False, random_state=int(rng.integers(2**31))
     )
     return float(
         trees.fit(features[~test], is_real[~test]).score(features[test], is_real[test]) - 0.5
@@ -185,11 +164,6 @@ def novelty_score(
 ) -> float:
     """Return how far synthetic windows lie from real ones, compared with unseen real windows.
 
-    This is the median distance from a synthetic window to the nearest real one, over the median
-    distance from a real window to the nearest real one that does not overlap it. Distances are
-    between first differences, divided by their real standard deviation in each component,
-    flattened and normalised to unit length. Novelty is no privacy guarantee.
-
     Parameters
     ----------
     real, synthetic
@@ -199,7 +173,7 @@ def novelty_score(
         window length apart: pass ``arange(n)`` for stride-1 windows of one series, and
         ``arange(n) * length`` for unrelated windows.
     device
-        Where distances are computed. By default one GPU if there is one, else the CPU.
+        As in `evaluate`.
 
     Returns
     -------

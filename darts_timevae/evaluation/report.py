@@ -13,18 +13,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from darts_timevae.evaluation import plots
-from darts_timevae.evaluation.findings import Finding, overall_verdict
-from darts_timevae.evaluation.pairs import Pair, sample_rows
-from darts_timevae.evaluation.scaling import UnitRange
-from darts_timevae.evaluation.scorers import SCORES
+from darts_timevae.evaluation.inputs import Side
+from darts_timevae.evaluation.samples import Comparison, sample_rows
+from darts_timevae.evaluation.verdicts import Score, overall_verdict
 from darts_timevae.storage import PathLike, atomic_path
 
 Components = str | Sequence[str] | None
 
 _COLUMNS = ["score", "reference", "limit", "verdict", "component"]
-_N_SHOWN = 6
-_N_LINES = 8
-_N_EMBEDDED = 400
+# Components, lines and points: as many as a plot can show legibly.
+_N_SHOWN, _N_LINES, _N_EMBEDDED = 6, 8, 400
 
 
 class Report:
@@ -42,6 +40,9 @@ class Report:
         which it passes (from which, for novelty), the `verdict`, and the `component` to blame.
     by_component : pandas.DataFrame
         Each component's gaps, as multiples of its own limits. Above 1 is a fault.
+    exposed : pandas.DataFrame
+        One row for each real series with a near copy, nearest first: the positions of the `real`
+        and the `synthetic` series, and their `distance` over that to the next real series.
     verdict : str
         "realistic", "distinguishable", "unrealistic", "too close" or "copies"; "undecided" if
         the chosen scores say nothing about resemblance.
@@ -49,36 +50,31 @@ class Report:
         One sentence that gives the reason for the verdict.
     notes : list of str
         Circumstances that limit what the report can say.
-    protocol : str
-        "default" or "paper".
-    window_length : int
-        Length of the windows that were compared.
+    protocol, window_length
+        The options of `evaluate` as they were used.
     """
 
     def __init__(
-        self,
-        findings: dict[str, Finding],
-        pair: Pair,
-        unit: UnitRange,
-        *,
-        protocol: str,
-        notes: list[str],
-        seed: int,
+        self, scores: dict[str, Score], pair: Comparison, *, protocol: str, notes: list[str]
     ) -> None:
-        self.scores = {name: finding.score for name, finding in findings.items()}
-        rows = [[getattr(finding, column) for column in _COLUMNS] for finding in findings.values()]
-        self.table = pd.DataFrame(rows, index=list(findings), columns=_COLUMNS)
+        self._names, self._unit, self._seed = pair.series.components, pair.series.unit, pair.seed
+        self.scores = {name: score.score for name, score in scores.items()}
+        rows = [[getattr(score, column) for column in _COLUMNS] for score in scores.values()]
+        self.table = pd.DataFrame(rows, index=list(scores), columns=_COLUMNS)
         self.by_component = pd.DataFrame(
-            {name: f.by_component for name, f in findings.items() if f.by_component is not None},
-            index=pd.Index(pair.components, name="component"),
+            {name: s.by_component for name, s in scores.items() if s.by_component is not None},
+            index=pd.Index(self._names, name="component"),
         )
-        self.verdict, self.summary = overall_verdict(findings)
+        exposed = [row for score in scores.values() for row in score.exposed]
+        self.exposed = pd.DataFrame(exposed, columns=["real", "synthetic", "distance"])
+        self.verdict, self.summary = overall_verdict(scores)
         self.notes, self.protocol, self.window_length = notes, protocol, pair.all_real.length
         self._sides = pair.real.values, pair.synthetic.values
-        self._names, self._unit, self._seed = pair.components, unit, seed
+        sides = pair.series.real, pair.series.synthetic
+        self._whole = [self._by_size(side, all(one.series for one in sides)) for side in sides]
         self._scope = (
-            f"{len(pair.all_synthetic):,} synthetic against {len(pair.all_real):,} real windows of "
-            f"{self.window_length} steps and {len(self._names)} "
+            f"{len(sides[1].values):,} synthetic against {len(sides[0].values):,} real series, "
+            f"with windows of {self.window_length} steps and {len(self._names)} "
             f"component{'s' * (len(self._names) > 1)}, {protocol} protocol."
         )
 
@@ -94,6 +90,13 @@ class Report:
         ]
         return "\n\n".join(filter(None, blocks))
 
+    def plot_series(self, components: Components = None, *, figure: Figure | None = None) -> Figure:
+        """Plot whole real beside whole synthetic series on their dates, from small to large."""
+        names = self._chosen(components)
+        sides = [[frame[names] for frame in side] for side in self._whole]
+        plots.draw_lines(figure := figure or _new_figure(), sides, "Whole series")
+        return figure
+
     def plot_tsne(self, *, figure: Figure | None = None) -> Figure:
         """Plot the paper's t-SNE of flattened windows. The two colours should mix everywhere."""
         plots.draw_tsne(figure := figure or _new_figure(), self._tsne_points)
@@ -103,23 +106,26 @@ class Report:
         self, components: Components = None, *, figure: Figure | None = None
     ) -> Figure:
         """Plot a few real windows beside a few synthetic ones, in the original units."""
-        return self._plot(plots.draw_samples, components, figure, self._sampled(_N_LINES))
+        names = self._chosen(components)
+        sides = [[self._frame(one)[names] for one in side] for side in self._sampled(_N_LINES)]
+        plots.draw_lines(figure := figure or _new_figure(), sides, "Windows drawn at random")
+        return figure
 
     def plot_distributions(
         self, components: Components = None, *, figure: Figure | None = None
     ) -> Figure:
         """Plot a histogram of each component, in the original units."""
-        return self._plot(plots.draw_distributions, components, figure, self._sides)
+        return self._plot(plots.draw_distributions, components, figure)
 
     def plot_autocorrelation(
         self, components: Components = None, *, figure: Figure | None = None
     ) -> Figure:
         """Plot the mean autocorrelation of each component, up to half a window."""
-        return self._plot(plots.draw_autocorrelation, components, figure, self._sides)
+        return self._plot(plots.draw_autocorrelation, components, figure)
 
     def plot_cross_correlation(self, *, figure: Figure | None = None) -> Figure:
         """Plot the correlations between all components, and how they differ."""
-        return self._plot(plots.draw_cross_correlation, self._names, figure, self._sides)
+        return self._plot(plots.draw_cross_correlation, self._names, figure)
 
     def to_html(self, path: PathLike | None = None) -> str:
         """Return the report as one web page that needs no other file, and write it to `path`.
@@ -139,18 +145,13 @@ class Report:
         source = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
         environment.filters["number"] = _number
-        return environment.from_string(source).render(
-            report=self,
-            scope=self._scope,
-            descriptions=SCORES,
-            images=self._images,
-            n_shown=_N_SHOWN,
-            whole_page=whole_page,
-        )
+        context = {"scope": self._scope, "images": self._images, "n_shown": _N_SHOWN}
+        return environment.from_string(source).render(context, report=self, whole_page=whole_page)
 
     @cached_property
     def _images(self) -> dict[str, str]:
         methods: dict[str, Callable[..., Figure]] = {
+            "Whole real and synthetic series": self.plot_series,
             "Real beside synthetic windows": self.plot_samples,
             "Distributions": self.plot_distributions,
             "Autocorrelation": self.plot_autocorrelation,
@@ -170,6 +171,19 @@ class Report:
         real, synthetic = self._sampled(min(_N_EMBEDDED, *map(len, self._sides)))
         return plots.tsne_points(real, synthetic, self._seed)
 
+    def _frame(self, scaled: np.ndarray, times: pd.Index | None = None) -> pd.DataFrame:
+        return pd.DataFrame(self._unit.low + self._unit.span * scaled, times, self._names)
+
+    def _by_size(self, side: Side, dated: bool) -> list[pd.DataFrame]:
+        """Pick series at even ranks of size, so that like is shown beside like."""
+        order = np.argsort([np.nan_to_num(values).mean() for values in side.values])
+        ranks = np.unique(((np.arange(_N_LINES) + 0.5) / _N_LINES * len(order)).astype(int))
+        series = side.series if dated else None
+        return [
+            self._frame(side.values[i], series[i].time_index if series else None)
+            for i in order[ranks]
+        ]
+
     def _sampled(self, n: int) -> list[np.ndarray]:
         rng = np.random.default_rng(self._seed)
         return [side[sample_rows(len(side), n, rng)] for side in self._sides]
@@ -179,12 +193,11 @@ class Report:
         draw: Callable[[Figure, np.ndarray, np.ndarray, list[str]], None],
         components: Components,
         figure: Figure | None,
-        sides: Sequence[np.ndarray],
     ) -> Figure:
         names = self._chosen(components)
         columns = [self._names.index(name) for name in names]
         low, span = self._unit.low[columns], self._unit.span[columns]
-        real, synthetic = (low + span * side[..., columns] for side in sides)
+        real, synthetic = (low + span * side[..., columns] for side in self._sides)
         draw(figure := figure or _new_figure(), real, synthetic, names)
         return figure
 
@@ -195,7 +208,7 @@ class Report:
             gaps = self.by_component.max(axis=1).sort_values(ascending=False, kind="stable")
             blamed = [name for name in self.table["component"] if name]
             return list(dict.fromkeys([*blamed, *gaps.index]))[:_N_SHOWN]
-        names = [components] if isinstance(components, str) else list(components)
+        names = [components] if isinstance(components, str) else list(dict.fromkeys(components))
         if not names or any(name not in self._names for name in names):
             raise ValueError(f"`components` is {components!r}. Choose from {self._names}.")
         return names

@@ -35,7 +35,7 @@ class Windows:
             gaps = (seen[starts + length] - seen[starts]).max(axis=1)
             whole, usable = gaps == 0, gaps <= length // 2
             starts = starts[whole if complete or 2 * whole.sum() >= usable.sum() else usable]
-            line = np.concatenate([interpolate(values[None])[0] for values in series])
+            line = np.concatenate(filled(series))
         return cls(line, missing, starts, owners[starts], length)
 
     def __len__(self) -> int:
@@ -51,6 +51,17 @@ class Windows:
     def gaps(self) -> np.ndarray:
         """Return (window, time, component) flags of the values that were missing."""
         return self.missing[self.starts[:, None] + np.arange(self.length)]
+
+    @property
+    def ends(self) -> np.ndarray:
+        """Flag the first and the last window of each series."""
+        changes = np.diff(self.owners, prepend=-1, append=-1) != 0
+        return changes[:-1] | changes[1:]
+
+    def tiles(self) -> "Windows":
+        """Keep as few windows as cover each series."""
+        firsts = self.starts[np.searchsorted(self.owners, self.owners)]
+        return self[((self.starts - firsts) % self.length == 0) | self.ends]
 
     @property
     def n_independent(self) -> float:
@@ -75,6 +86,11 @@ class Windows:
         return np.where(np.isnan(filled), values, filled)
 
 
+def filled(series: list[np.ndarray]) -> list[np.ndarray]:
+    """Interpolate the gaps of each (time, component) series."""
+    return [interpolate(values[None])[0] for values in series]
+
+
 def interpolate(values: np.ndarray) -> np.ndarray:
     """Fill NaNs of (window, time, component) linearly in time, holding the ends level."""
     missing, length = np.isnan(values), values.shape[1]
@@ -87,3 +103,17 @@ def interpolate(values: np.ndarray) -> np.ndarray:
     left, right = (np.take_along_axis(values, i.clip(0, length - 1), 1) for i in (before, after))
     share = (time - before) / np.maximum(after - before, 1)
     return (left + share * (right - left)).astype(values.dtype)
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Give (window, time, ...) values mean 0 and spread 1 over time, or leave 0 if flat."""
+    # Taking off the first value makes a flat window exactly zero, which its rounded mean may not.
+    centred = values - values[:, :1]
+    centred -= centred.mean(axis=1, keepdims=True)
+    spread = np.sqrt(np.square(centred).mean(axis=1, keepdims=True))
+    return centred / np.where(spread > 0, spread, 1)
+
+
+def step_shapes(windows: np.ndarray) -> np.ndarray:
+    """Return standardised steps, which no shift or rescaling of a series changes."""
+    return standardised(np.diff(windows, axis=1))

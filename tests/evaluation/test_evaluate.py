@@ -20,7 +20,7 @@ def test_fresh_data_copies_and_noise_get_three_verdicts(simulate):
     fresh, shuffled = (quick(real, side, None) for side in (simulate(300, 12, 2, 1), noise))
     verdicts = fresh.verdict, quick(real, real).verdict, shuffled.verdict
     assert verdicts == ("realistic", "copies", "unrealistic")
-    assert fresh.table[["score", "reference", "limit"]].notna().all(axis=None)
+    assert fresh.table.loc["discriminative":"copied_share", "score":"limit"].notna().all(axis=None)
     failed = shuffled.table.index[shuffled.table["verdict"] == "different"]
     assert {"discriminative", "predictive", "texture", "autocorrelation"} <= set(failed)
 

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
 from darts_timevae.evaluation import protocol
-from darts_timevae.evaluation.gru import StackedGRU
+from darts_timevae.evaluation.scores.gru import StackedGRU
 
 
 def test_each_stacked_gru_has_the_outputs_and_gradients_of_a_torch_gru():

@@ -4,6 +4,7 @@ import re
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from darts import TimeSeries
 from matplotlib import pyplot
@@ -31,7 +32,7 @@ def test_page_is_self_contained_escaped_and_leaves_matplotlib_alone(report, tmp_
     assert "größe" in page
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
     images = [base64.b64decode(image) for image in re.findall(r'base64,([^"]*)', page)]
-    assert [image[1:4] for image in images] == [b"PNG"] * 5
+    assert [image[1:4] for image in images] == [b"PNG"] * 6
     assert pyplot.get_fignums() == figures
     assert dict.items(matplotlib.rcParams) == dict.items(style)
 
@@ -58,6 +59,20 @@ def test_every_faulty_component_is_listed_and_plotted_first_in_its_units(report)
     assert [axes.get_title("left") for axes in (real, second)] == faulty.tolist()
     levels = [np.mean([line.get_ydata() for line in axes.lines]) for axes in (real, synthetic)]
     assert levels == pytest.approx([1000, 1030], abs=2)
+
+
+def test_the_page_opens_with_whole_series_on_their_dates(simulate):
+    real, synthetic = (
+        [TimeSeries(pd.date_range(start, periods=60, freq="MS"), x) for x in simulate(9, 60, 1, i)]
+        for i, start in enumerate(["2000", "2010"])
+    )
+    report = evaluate(real, synthetic, scores=SCORES, verbose=False)
+    for axes, side in zip(report.plot_series(figure=Figure()).axes, (real, synthetic), strict=True):
+        times, values = axes.lines[0].get_data()
+        assert side[0].time_index.equals(pd.DatetimeIndex(times))
+        assert any(np.allclose(values, one.univariate_values(), atol=1e-4) for one in side)
+    page = report.to_html()
+    assert page.index('<img alt="Whole real') == page.index("<img") < page.index("<table")
 
 
 def test_tsne_keeps_time_apart_instead_of_averaging_it(simulate):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from darts_timevae.evaluation.chaining import join_overlapping
+from darts_timevae.evaluation.sliding import join_overlapping
 from darts_timevae.evaluation.windows import Windows, interpolate
 
 

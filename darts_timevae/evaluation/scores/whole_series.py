@@ -1,14 +1,14 @@
-"""Do whole synthetic series look like real ones? Their traits, and trees that compare them."""
+"""The sharing benchmark's classifier: trees that tell whole synthetic series from real ones."""
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from darts_timevae.data.checks import Seed, as_rng
+from darts_timevae.evaluation.windows import standardised
 
-_N_TREES = 200
-_N_FOLDS = 5
-_TINY = 1e-12
+_N_TREES, _N_FOLDS = 200, 5  # The benchmark's protocol.
+_TINY = 1e-12  # The size of a series of zeros.
 
 
 def told_apart_score(
@@ -47,7 +47,7 @@ def told_apart_score(
 
 
 def _traits(series: np.ndarray, common: np.ndarray, season: int) -> np.ndarray:
-    size, scores = np.abs(series).mean(axis=1) + _TINY, _standardised(series)
+    size, scores = np.abs(series).mean(axis=1) + _TINY, standardised(series)
     steps, seasonal = np.diff(series), series[:, season:] - series[:, :-season]
     wave = (scores * np.exp(2j * np.pi * np.arange(series.shape[1]) / season)).mean(axis=1)
     return np.column_stack(
@@ -66,16 +66,11 @@ def _traits(series: np.ndarray, common: np.ndarray, season: int) -> np.ndarray:
             (scores**4).mean(axis=1),
             np.cos(np.angle(wave)),
             np.sin(np.angle(wave)),
-            (scores * _standardised(common[None])).mean(axis=1),
+            (scores * standardised(common[None])).mean(axis=1),
         ]
     )
 
 
-def _standardised(series: np.ndarray) -> np.ndarray:
-    centred = series - series.mean(axis=1, keepdims=True)
-    return centred / (centred.std(axis=1, keepdims=True) + _TINY)
-
-
 def _autocorrelation(series: np.ndarray, lag: int) -> np.ndarray:
-    scores = _standardised(series)
+    scores = standardised(series)
     return (scores[:, lag:] * scores[:, :-lag]).mean(axis=1)

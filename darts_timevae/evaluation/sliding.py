@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-_MAX_STRIDE = 16
+_MAX_STRIDE = 16  # Each stride costs a pass, and wider ones share few points.
 
 
 def join_overlapping(series: list[np.ndarray]) -> list[np.ndarray]:

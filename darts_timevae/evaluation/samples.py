@@ -5,10 +5,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
+from darts_timevae.evaluation.inputs import Inputs
 from darts_timevae.evaluation.windows import Windows
 
-_N_SPLITS = 24
+Device = str | torch.device | None
+
+_N_SPLITS = 24  # Enough to know the scatter of a reference within a sixth.
+# Fewer blocks allow too few distinct splits, and more would be too short to be unrelated.
 _MIN_BLOCKS, _MAX_BLOCKS = 6, 40
 
 
@@ -30,26 +35,30 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
-    """Scaled windows of both sides: all of them, and the samples that most scores work on."""
+class Comparison:
+    """All that a score may read: the series, all their windows, and samples of those, scaled."""
 
-    components: list[str]
+    series: Inputs
     all_real: Windows
     all_synthetic: Windows
     real: Sample
     synthetic: Sample
     splits: list[Split]
+    seed: int
+    device: Device
 
     @classmethod
     def draw(
         cls,
-        components: list[str],
+        series: Inputs,
         real: Windows,
         synthetic: Windows,
         max_windows: int,
-        rng: np.random.Generator,
-    ) -> "Pair":
+        seed: int,
+        device: Device,
+    ) -> "Comparison":
         """Sample at most `max_windows` of each side, and split the real sample in many ways."""
+        rng = np.random.default_rng(seed)
         first, second = (
             side[sample_rows(len(side), max_windows, rng)] for side in (real, synthetic)
         )
@@ -69,13 +78,22 @@ class Pair:
             Sample(first, first.with_gaps_of(second, rng)),
             Sample(second, second.with_gaps_of(first, rng)),
         )
-        return cls(components, real, synthetic, *samples, splits)
+        return cls(series, real, synthetic, *samples, splits, seed, device)
+
+    def rng(self) -> np.random.Generator:
+        """Each score starts afresh, so that it does not depend on which others are measured."""
+        return np.random.default_rng([self.seed, 1])
 
     @cached_property
     def real_halves(self) -> tuple[Sample, Sample]:
         """The most even split, for scores that are too costly to repeat on all of them."""
         split = max(self.splits, key=lambda split: min(map(len, split)))
         return self.real.take(split.real), self.real.take(split.stand_in)
+
+
+def pick_device(device: Device) -> torch.device:
+    """Return `device`, or by default one GPU if there is one and else the CPU."""
+    return torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
 
 
 def sample_rows(n_rows: int, limit: int, rng: np.random.Generator) -> np.ndarray:
