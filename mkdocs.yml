@@ -10,6 +10,7 @@ nav:
   - evaluation.md
   - quality.md
   - command-line.md
+  - tables.md
   - input.md
   - saving.md
   - speed.md

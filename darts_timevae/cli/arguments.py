@@ -1,7 +1,6 @@
 """The commands and their options. Options that are left out take the library's defaults."""
 
 import argparse
-import codecs
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -363,8 +362,4 @@ _separator = _checked(
     lambda mark: mark in {",", ";", "|", "\t"},
     "one of ',' ';' '|' or tab",
 )
-_encoding = _checked(
-    lambda name: "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name,
-    "a".encode,
-    "a text encoding",
-)
+_encoding = _checked(str, "a".encode, "a text encoding")

@@ -1,5 +1,7 @@
 """Run a command, and turn whatever stops it into a message and an exit status."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -17,6 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = build_parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
+    if argv is None:  # The process is ours. Sweeping torch's modules again and again takes seconds.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A column name must not end a long run.
     try:

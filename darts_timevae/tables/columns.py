@@ -67,7 +67,14 @@ def find_layout(sheet: Sheet, like: Layout | None) -> tuple[Layout, Times | None
         categories = {n: [] for n in past + future if n in coded or kinds[n] in ("text", "date")}
     used = [n for n in sheet.cells if n in {*time, *ids, *values, *statics, *past, *future}]
     unused = [name for name in sheet.cells if name not in used]
-    _note_unused(sheet, [name for name in unused if name not in ignored], rest, bool(like))
+    varying = "text, dates or ids that vary within a series, unless named as ids or covariates"
+    reasons = {
+        n: varying if n in rest else "empty, row numbers or part of the time" for n in unused
+    }
+    reasons = dict.fromkeys(unused, "not asked for") if like or options.columns else reasons
+    for reason in dict.fromkeys(reasons[name] for name in unused if name not in ignored):
+        names = [name for name in unused if reasons[name] == reason and name not in ignored]
+        sheet.note(f"left out {listed(names)}: {reason}.")
     categories = {name: known for name, known in categories.items() if name in used}
     layout = Layout(used, values, time, ids, statics, future, past, [], unused, categories)
     return replace(layout, utc=times.utc, time_decimals=times.decimals) if times else layout, times
@@ -108,18 +115,6 @@ def _values_and_statics(
             problem = f"found no column of values among {listed(sheet.cells)}."
             raise sheet.error(f"{problem} Pass {sheet.say.columns} or {sheet.say.separator}.")
     return chosen or [name for name in numbers if name not in statics], statics
-
-
-def _note_unused(sheet: Sheet, unused: list[str], kinds: dict[str, str], chosen: bool) -> None:
-    varying = [] if chosen or sheet.options.columns else [n for n in unused if n in kinds]
-    if varying:
-        advice = f"To use one, name it in {sheet.say.id_column} or {sheet.say.future_covariates}."
-        sheet.note(
-            f"left out {listed(varying)}: text, dates or ids that vary in a series. {advice}"
-        )
-    if others := [name for name in unused if name not in varying]:
-        why = "not asked for, " * (chosen or bool(sheet.options.columns))
-        sheet.note(f"left out {listed(others)}: {why}empty, row numbers or parts of the time.")
 
 
 def read_categories(sheet: Sheet, categories: dict[str, list[str]]) -> dict[str, np.ndarray]:

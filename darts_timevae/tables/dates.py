@@ -249,7 +249,7 @@ def _from_parts(sheet: Sheet, parts: dict[str, str]) -> np.ndarray:
         number = pd.to_numeric(text.astype(object), errors="coerce").fillna(months)
         low = 1678 if part == "year" else int(part not in ("week", "hour", "minute"))
         good = number.between(low, _HIGHEST.get(part, 59)) & (number % 1 == 0)
-        sheet.require(name, good, f"is no {part}. {_ADVICE}")
+        sheet.require(name, good, f"is no {part}{' of four digits' * (part == 'year')}. {_ADVICE}")
         numbers[part] = number.to_numpy("int64")[sheet.codes(name)]
     if "week" in numbers:
         return _from_weeks(sheet, numbers["year"], numbers["week"])

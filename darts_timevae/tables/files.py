@@ -107,14 +107,17 @@ def excel_rows(sheet: Sheet, path: Path) -> Any:
             _require_modest(sheet, path, lambda _: sum(p.file_size for p in archive.infolist()))
         with closing(import_module("openpyxl").load_workbook(path, True, data_only=True)) as book:
             pages = {page.title: page for page in book.worksheets if page.sheet_state == "visible"}
-            filled = [title for title, page in pages.items() if next(page.values, None) is not None]
+            # A cover sheet has few rows with a number.
+            filled = [
+                t for t, page in pages.items() if sum(map(_has_number, islice(page.values, 99))) > 2
+            ]
             wanted = sheet.options.sheet or (filled or list(pages))[0]
             title = next((t for t in pages if t.casefold() == wanted.casefold()), None)
             if title is None:
                 raise sheet.error(f"no sheet is named {wanted!r}, among {listed(pages)}.")
-            if len(filled) > 1 and not sheet.options.sheet:
+            if len(pages) > 1 and not sheet.options.sheet:
                 sheet.note(
-                    f"read the first of {listed(filled)}. For another, pass {sheet.say.sheet}."
+                    f"read {title!r} of {listed(pages)}. For another, pass {sheet.say.sheet}."
                 )
             pages[title].reset_dimensions()  # Some programs state them wrongly.
             for row in islice(pages[title].values, EXCEL_ROWS):
@@ -132,6 +135,10 @@ def excel_rows(sheet: Sheet, path: Path) -> Any:
         raise sheet.error(f"not a readable workbook ({error}). Save it again.") from error
 
 
+def _has_number(row: tuple) -> bool:
+    return any(cell_kind(str(cell)) == "number" for cell in row[:99] if cell is not None)
+
+
 def _from_rows(sheet: Sheet, rows: Iterator[list[str]]) -> list[str]:
     """Read in chunks. pandas' reader cannot tell a short row from one with empty cells."""
     header, say = sheet.options.header_row, sheet.say
@@ -145,7 +152,7 @@ def _from_rows(sheet: Sheet, rows: Iterator[list[str]]) -> list[str]:
     rows, width, first = chain(top[header:], rows), width_of(names), header + 1
     frames, short, padding = [], [], 0
     # A workbook's rows can be far longer than its header.
-    size = _CHUNK_CELLS // max(width, 1 if sheet.separator else 1000) + 1
+    size = max(_CHUNK_CELLS // max(width, 1) * bool(sheet.separator), 1000)
     while chunk := list(islice(rows, size)):
         for number, row in ((n, row) for n, row in enumerate(chunk, first) if len(row) != width):
             if (padding := padding + abs(len(row) - width)) > MAX_PADDING + 50 * number:

@@ -77,7 +77,7 @@ def _digits(sheet: Sheet, name: str, markers: list[str]) -> pd.Series:
         return text
     parts = text[~bare].str.extract(rf"^(?:{_DRESSED.pattern})$").fillna("")
     if len(bad := text[~bare][parts["digits"] == ""]):
-        sheet.require(name, ~text.index.isin(bad.index), _advice(sheet, bad.tolist()))
+        sheet.require(name, ~text.index.isin(bad.index), _advice(sheet, bad.str[:60].tolist()))
     units = (parts["currency"] + parts["unit"].str.strip()).reindex(text.index, fill_value="")
     unit = units[units != ""].mode().get(0, "")
     # 0.05 among percentages may mean 5%.

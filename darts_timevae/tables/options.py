@@ -1,5 +1,6 @@
 """What a user can say about a table, and the words in which errors ask for it."""
 
+import codecs
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -48,6 +49,8 @@ class ReadOptions:
                 setattr(self, field.name, field.default)
             elif choices and value not in choices:
                 raise ValueError(f"`{field.name}` must be one of {choices}, not {value!r}.")
+        if codecs.lookup(self.encoding).name == "utf-8":
+            self.encoding = "utf-8-sig"
         if not math.isfinite(self.fill or 0) or (self.header_row or 0) < 0:
             raise ValueError("`fill` must be a finite number, and `header_row` at least 0.")
 

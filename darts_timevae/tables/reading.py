@@ -60,6 +60,7 @@ def read(
     source: PathLike | pd.DataFrame, options: ReadOptions, say: Wording, like: Layout | None = None
 ) -> Table:
     """As `read_table`. With `like`, columns have the roles, names and codes that they had there."""
+    source = source.to_frame() if isinstance(source, pd.Series) else source
     path = None if isinstance(source, pd.DataFrame) else Path(source)
     sheet = Sheet(str(path or "The DataFrame"), options, say)
     read_cells(sheet, path or source)
@@ -185,6 +186,11 @@ def _sum_up(sheet: Sheet, layout: Layout, series: list[TimeSeries]) -> dict[str,
     absent = find_absent(times, ~missing.all(axis=1))
     if (closed := is_absent(times, absent)).any():
         sheet.note(f"{closed.mean():.0%} of the steps never occur, and stay out of any output.")
+    sizes = np.array([len(one) for one in series])
+    if strays := [
+        series[i].metadata["key"][-1] for i in np.flatnonzero(sizes < 3) if 3 < np.median(sizes)
+    ]:
+        sheet.note(f"found only a row or two of {listed(strays)}. Check for a mistyped id.")
     parts = [f"{len(series):,} series, {counted(len(times), 'step')} in all", "no time column"]
     if layout.time:
         (first, last), freq = pd.Index([times.min(), times.max()]).tolist(), series[0].freq_str

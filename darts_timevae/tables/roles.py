@@ -51,10 +51,13 @@ def find_time(sheet: Sheet, kinds: dict[str, str]) -> list[str]:
     clocks += [n for n in named if "time" in fold(n) and mostly(n, r"\d\d\.\d\d\.\d\d")]
     clocks += [n for n in named if part_of(n) == "hour" and mostly(n, "[01]?[0-9]|2[0-4]")]
     dates = [n for n in kinds if n not in clocks and (kinds[n] == "date" or mostly(n, DAY_DIGITS))]
-    candidates = []
+    keys = [n for n in kinds if (kinds[n] == "text" or is_key_name(n)) and n not in clocks]
+    keys, candidates = [name for name in keys if _repeats(sheet, name)], []
     for date in dates:
         after = list(kinds)[list(kinds).index(date) :]
-        own = [n for n in clocks if sheet.count(date) < len(sheet.cells) or "time" in fold(n)]
+        # Where each series has one row a day, hours are hours worked, or the time of sunrise.
+        daily = any(sheet.count(date, *key) == len(sheet.cells) for key in [(), *zip(keys)])
+        own = [name for name in clocks if not daily or "time" in fold(name)]
         timed = sheet.text(date, _SAMPLE).str.contains("[1-9][0-9]?:|:[1-5]").any()
         candidates.append([date, *sorted(own, key=lambda n: n not in after)[: not timed]])
     if parts := calendar_parts([name for name in named if name not in dates]):
@@ -62,15 +65,14 @@ def find_time(sheet: Sheet, kinds: dict[str, str]) -> list[str]:
     # T is as often a temperature, and HR a heart rate.
     named = [n for n in named if fold(n) != "hr" and (fold(n) != "t" or _runs_one_way(sheet, n))]
     if candidates := candidates or [[name] for name in named if part_of(name) != "weekday"]:
-        return _finest_time(sheet, candidates, kinds)
+        return _finest_time(sheet, candidates, keys)
     numbers = [name for name, kind in kinds.items() if kind == "number"]
     numbers = [n for n in numbers if not is_key_name(n) and not _comes_in_blocks(sheet, n)]
     return numbers[:1] if len(numbers) > 1 and _counts_steps(sheet, numbers[0]) else []
 
 
-def _finest_time(sheet: Sheet, candidates: list[list[str]], kinds: dict[str, str]) -> list[str]:
+def _finest_time(sheet: Sheet, candidates: list[list[str]], keys: list[str]) -> list[str]:
     """Choose the time from which the others follow, as an end follows from its start."""
-    keys = [n for n in kinds if (kinds[n] == "text" or is_key_name(n)) and _repeats(sheet, n)]
     for key in keys if len(candidates) > 1 else []:  # A shop's opening date is a label.
         moving = [time for time in candidates if sheet.count(key, *time) > sheet.count(key)]
         candidates = moving or candidates
@@ -160,8 +162,8 @@ def _ids_by_shape(
 def merge_spellings(sheet: Sheet, name: str, key: list[str]) -> None:
     """Read north as North, unless both have rows of the same `key`, as two series would."""
     text, codes = sheet.text(name), sheet.codes(name)
-    folded = text.str.casefold().str.replace(r"\s+", " ", regex=True)
-    if not sheet.is_text(name) or folded.is_unique:
+    folded = text.str.normalize("NFKC").str.casefold().str.replace(r"\s|\.$", "", regex=True)
+    if folded.is_unique:
         return
     usual = pd.Series(np.bincount(codes)).groupby(folded).transform("idxmax").to_numpy()
     changed = usual[codes] != codes

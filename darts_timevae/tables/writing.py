@@ -139,7 +139,9 @@ class Rows:
             if one is not target:
                 rows = one.time_index.get_indexer(target.time_index)
                 values = np.where(rows[:, None, None] < 0, np.nan, values[rows])
-            blocks.append(np.moveaxis(np.quantile(values, shares, 2), 0, 2) if sampled else values)
+            if sampled:
+                values = np.moveaxis(np.quantile(values, shares, 2, method="nearest"), 0, 2)
+            blocks.append(values)
         stacked = np.concatenate(blocks)
         return {
             column: stacked[:, j, k]

@@ -127,7 +127,7 @@ def test_a_panel_has_the_count_dates_and_labels_of_the_real_one(capsys):
     assert made["month"].tolist() == months.tolist() * 12
     assert made["series_id"].nunique() == 12
     assert ((made["value"] > 100) == (made["unit"] == "persons")).mean() > 0.9
-    run("evaluate in.csv out.csv --holdout held.csv --scores membership")
+    run("evaluate in.csv out.csv --holdout held.csv")
     assert "membership" in capsys.readouterr().out
 
 

@@ -172,8 +172,8 @@ def test_short_rows_are_reported(read):
 
 def test_row_numbers_run_on_across_chunks(read, monkeypatch):
     monkeypatch.setattr(files, "_CHUNK_CELLS", 50)
-    with pytest.raises(ValueError, match="row 302, column 'y'"):
-        read("y\n" + "1\n" * 300 + "x\n")
+    with pytest.raises(ValueError, match="row 3002, column 'y'"):
+        read("y\n" + "1\n" * 3000 + "x\n")
 
 
 @pytest.mark.parametrize("index", ["column", "index", "period"])
@@ -225,13 +225,14 @@ def test_a_packed_file_reads_like_a_plain_one(tmp_path):
 
 def test_a_workbook_reads_like_csv_from_the_chosen_sheet(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "in.xlsx") as book:
+        pd.DataFrame({"Exported in": [2024]}).to_excel(book, sheet_name="Cover")
         FRAME.to_excel(book, sheet_name="Sales", startrow=2, startcol=1)
         book.sheets["Sales"]["B1"] = "A title"
         (2 * FRAME).to_excel(book, sheet_name="Plan")
     assert_clean(table := read_table(path))
     assert "'Plan'" in str(table)
     np.testing.assert_array_equal(read_table(path, sheet="plan").series[0].values(), 2 * VALUES)
-    with pytest.raises(ValueError, match="among 'Sales', 'Plan'"):
+    with pytest.raises(ValueError, match="among 'Cover', 'Sales', 'Plan'"):
         read_table(path, sheet="Costs")
 
 
@@ -251,6 +252,12 @@ def test_files_that_expand_hugely_are_refused_unread(tmp_path, monkeypatch):
     for path in tmp_path.iterdir():
         with pytest.raises(ValueError, match="expands"):
             read_table(path)
+
+
+def test_short_rows_under_a_vast_header_are_not_padded(read, monkeypatch):
+    monkeypatch.setattr(files, "MAX_PADDING", 10_000)
+    with pytest.raises(ValueError, match="differ in length"):
+        read(",".join(f"c{i}" for i in range(500)) + "\n1" * 500, header_row=1)
 
 
 def test_a_stray_cell_far_out_does_not_fill_the_rectangle(tmp_path):

@@ -75,6 +75,11 @@ def test_a_heart_rate_is_not_an_hour(read):
     assert read(long("id,ds,HR", "ab").replace(".5", "")).layout.values == ["HR"]
 
 
+def test_hours_worked_are_not_a_time_of_day():
+    worked = frame(who=np.repeat(["a", "b"], 10), date=[*DAYS] * 2, hour=np.arange(20) % 7)
+    assert read_table(worked).layout.values == ["hour", "y"]
+
+
 def test_one_repeated_date_does_not_turn_a_flag_into_an_id(read):
     with pytest.raises(ValueError, match="same step as row 2"):
         read(long("promo,ds,y", "0") + f"\n1,{DAYS[0]},7")
@@ -127,7 +132,7 @@ def test_a_date_that_labels_each_series_is_not_the_time(read):
     assert (table.layout.time, table.layout.statics) == (["on"], ["joined"])
 
 
-@pytest.mark.parametrize("typed", ["north", "NORTH", "North "])
+@pytest.mark.parametrize("typed", ["north", "NORTH", "North.", "\uff2eorth"])
 @pytest.mark.parametrize("second", [[""], ["1", "2"]])
 def test_an_id_or_label_typed_in_another_case_is_the_same(read, typed, second):
     keys = [f"{region},{item},big" for region in ("North", "South") for item in second]
@@ -137,6 +142,10 @@ def test_an_id_or_label_typed_in_another_case_is_the_same(read, typed, second):
     assert_separated(table := read(content), len(keys))
     assert table.ids[0][0] == "North"
     assert table.series[0].static_covariates["kind"].item() == "big"
+
+
+def test_an_id_with_a_stray_row_is_pointed_out(read):
+    assert "two of 'Nrth'" in str(read(long("id,ds,y", ["North", "South"]).replace("No", "N", 1)))
 
 
 def test_ids_that_differ_in_case_at_the_same_times_stay_apart(read):
