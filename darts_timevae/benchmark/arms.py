@@ -9,7 +9,7 @@ from darts import TimeSeries
 
 from darts_timevae.augmentation import AugmentedForecaster, BlockBootstrap, RandomScaling, augment
 from darts_timevae.augmentation.ratio import auto_ratio
-from darts_timevae.augmentation.synthesis import Generator, Ratio
+from darts_timevae.augmentation.synthesis import Ratio
 from darts_timevae.augmentation.training_set import TrainingSet
 from darts_timevae.benchmark.forecasters import (
     LSTM,
@@ -20,7 +20,7 @@ from darts_timevae.benchmark.forecasters import (
     score_lstm,
 )
 from darts_timevae.benchmark.settings import Task
-from darts_timevae.benchmark.weights import UNTRAINED, held_out_weights
+from darts_timevae.benchmark.weights import held_out_weights, weights_for
 from darts_timevae.models import TimeVAE
 
 ARMS = ("none", "scaling", "bootstrap", "paper", "untrained", "no_model", "default")
@@ -37,7 +37,6 @@ _NOT_FOR_LSTM = ("paper", "no_model")
 class Options:
     """The choices that change results, apart from the data."""
 
-    generator: Generator | None
     ratio: Ratio
     variation: float
     paper_steps: int
@@ -46,7 +45,7 @@ class Options:
 
     def that_affect(self, arm: str, forecaster: str) -> dict[str, Any]:
         """Return those options on which this result depends."""
-        recipe = f"{self.generator or 'TimeVAE()'}, {self.ratio}, {self.variation}"
+        recipe = f"TimeVAE(), {self.ratio}, {self.variation}"
         return {
             "options": recipe if arm in _WITH_OPTIONS else "",
             "model": self.model_checksum if arm in (*_WITH_OPTIONS, "paper") else 0,
@@ -55,10 +54,8 @@ class Options:
         }
 
 
-def applies(arm: str, forecaster: str, task: Task, options: Options) -> bool:
+def applies(arm: str, forecaster: str, task: Task) -> bool:
     """Whether `forecaster` can be trained in this arm, and in a way that no other arm repeats."""
-    if arm == "untrained" and not isinstance(options.generator, TimeVAE | None):
-        return False
     if task.plans is not None:  # The paper's samples come without covariates.
         return forecaster in WITH_COVARIATES and arm != "paper"
     return forecaster != LSTM or arm not in _NOT_FOR_LSTM
@@ -101,23 +98,13 @@ def training_set(
     return made["series"], made.get("future_covariates")
 
 
-def held_out_generator(generator: Generator | None, panel: str) -> Generator:
-    """Return `generator`, ``TimeVAE()`` by default, with weights that never saw `panel`."""
-    generator = TimeVAE() if generator is None else generator
-    if isinstance(generator, TimeVAE) and generator.model_params.get("weights") != UNTRAINED:
-        return generator.untrained_model(weights=held_out_weights(panel))
-    return generator
-
-
 def _recipe(arm: str, task: Task, options: Options) -> dict[str, Any]:
     if arm == "scaling":
         return {"generator": RandomScaling(), "ratio": RIVAL_RATIO}
     if arm == "bootstrap":
         cycle = max(task.protocol.season_length, 2)  # The shortest that STL takes.
         return {"generator": BlockBootstrap(cycle), "ratio": RIVAL_RATIO}
-    generator = held_out_generator(options.generator, task.panel)
-    if arm == "untrained":
-        generator = generator.untrained_model(weights=UNTRAINED)
+    generator = TimeVAE(weights=weights_for(arm, task.panel))
     return {"generator": generator, "ratio": options.ratio, "variation": options.variation}
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from darts_timevae.benchmark.averages import geometric_mean
 from darts_timevae.benchmark.forecasters import LSTM, POINT, PROBABILISTIC
 from darts_timevae.benchmark.settings import SETTINGS
+from darts_timevae.benchmark.summaries import geometric_mean, with_notes
 
 _BASELINE = "chronos2"
 _RUN = ["setting", "panel", "draw"]
@@ -149,24 +149,21 @@ def format_table(results: pd.DataFrame) -> str:
             for title, (table, style) in tables.items()
             if len(table)
         ]
-    notes = [
+    first = (
         "Errors and changes are geometric means over runs. `worst` is the change of the panel "
-        f"that gains least. Draws: {', '.join(map(str, results['draw'].unique()))}.",
-        "`ratio` is synthetic points per real one. `augmented` is the share of runs with any.",
-    ]
-    if steps := results["neural_steps"].max():
-        notes.append(f"N-BEATS trains for {steps:,} steps in every arm.")
-    if steps := results["paper_steps"].max():
-        notes.append(f"TimeVAE.paper() is capped at {steps:,} steps; its recipe is 1,000 epochs.")
-    if any(SETTINGS[name].planted for name in results["setting"].unique()):
-        notes.append(
-            "Promotions and closed days are planted on real series, not observed. Of the "
-            "references, only timevae and chronos2 read them."
-        )
-    if _BASELINE in set(results["arm"]):
-        notes.append("Chronos-2 may have seen these panels in its training.")
-    notes += [f"Skipped {name}: {why}" for name, why in results.attrs.get("skipped", {}).items()]
-    return "\n\n".join([*blocks, "\n".join(notes)])
+        "that gains least."
+    )
+    neural, paper = results["neural_steps"].max(), results["paper_steps"].max()
+    planted = any(SETTINGS[name].planted for name in results["setting"].unique())
+    notes = {
+        "`ratio` is synthetic points per real one. `augmented` is the share of runs with any.": 1,
+        f"N-BEATS trains for {neural:,} steps in every arm.": neural,
+        f"TimeVAE.paper() is capped at {paper:,} steps; its recipe is 1,000 epochs.": paper,
+        "Promotions and closed days are planted on real series, not observed. Of the "
+        "references, only timevae and chronos2 read them.": planted,
+        "Chronos-2 may have seen these panels in its training.": _BASELINE in set(results["arm"]),
+    }
+    return with_notes(results, blocks, first, notes)
 
 
 def _floored(results: pd.DataFrame) -> pd.DataFrame:

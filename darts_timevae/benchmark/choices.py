@@ -21,10 +21,9 @@ def require_known(option: str, names: Sequence[str], allowed: Sequence[str]) -> 
 
 def chosen(option: str, names: Sequence[str], allowed: Sequence[str]) -> list[str]:
     """Return the named ones of `allowed` without repeats, or every one for ``"all"``."""
-    names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
-    if names == ["all"]:
+    if (names := distinct(option, names)) == ["all"]:
         return list(allowed)
-    if not names or not set(names) <= set(allowed):
+    if not set(names) <= set(allowed):
         raise ValueError(f"`{option}` is {names}. Choose from {list(allowed)}, or 'all'.")
     return names
 

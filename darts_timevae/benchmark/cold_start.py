@@ -1,10 +1,9 @@
 """The cold-start part of the demand benchmark: what do old series teach about new ones?"""
 
-import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,9 @@ from darts import TimeSeries
 
 from darts_timevae import TimeVAEForecaster
 from darts_timevae.augmentation.alignment import interpolated
-from darts_timevae.benchmark import forecast_methods
-from darts_timevae.benchmark.panels import PROTOCOLS
+from darts_timevae.benchmark.panels import checksum, panel_rng
+from darts_timevae.benchmark.quantiles import MEDIAN
+from darts_timevae.benchmark.references import chronos2_quantiles, load_chronos2
 from darts_timevae.benchmark.weights import held_out_weights
 
 
@@ -51,9 +51,8 @@ class Task:
 
     @property
     def checksum(self) -> int:
-        """Identifies the data, so that saved results are not taken for those of other data."""
         known = [one.values() for old, new in self.launches for one in old + new]
-        return zlib.crc32(b"".join(one.tobytes() for one in (self.actuals, self.levels, *known)))
+        return checksum(self.actuals, self.levels, *known)
 
 
 Method = Callable[[Task, int], np.ndarray]
@@ -63,7 +62,7 @@ Method = Callable[[Task, int], np.ndarray]
 def draw(name: str, panel: list[TimeSeries], seed: int) -> Task:
     """Split `panel` anew into old and new series at origins evenly spaced over its second year."""
     history, horizon, _, year = LENGTHS[name]
-    rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
+    rng = panel_rng(name, seed)
     times = pd.date_range(
         min(one.start_time() for one in panel), periods=2 * year + horizon, freq=panel[0].freq
     )
@@ -101,8 +100,7 @@ def load_method(name: str, panel: str, num_samples: int) -> Method:
     lengths = LENGTHS[panel]
     forecast: Callable[[Launch, int], np.ndarray]
     if name == "chronos2":
-        protocol = PROTOCOLS[panel]._replace(n=lengths.history, horizon=lengths.horizon)
-        forecast = partial(_alone, forecast_methods.load_method(name, panel, num_samples, protocol))
+        forecast = partial(_chronos2, load_chronos2(lengths.history, lengths.horizon), lengths)
     elif name in ("mean", "profile"):
         forecast = partial(_mean if name == "mean" else _profile, lengths)
     else:
@@ -121,8 +119,8 @@ def _timevae(weights: str, on_old: bool, lengths: Lengths, launch: Launch, seed:
     return _stacked(model.predict(lengths.horizon, launch.new))
 
 
-def _alone(method: forecast_methods.Method, launch: Launch, seed: int) -> np.ndarray:
-    return method(launch.new, seed).point[..., 0]
+def _chronos2(model: Any, lengths: Lengths, launch: Launch, seed: int) -> np.ndarray:
+    return chronos2_quantiles(model, lengths.horizon, launch.new)[..., MEDIAN]
 
 
 def _mean(lengths: Lengths, launch: Launch, seed: int) -> np.ndarray:

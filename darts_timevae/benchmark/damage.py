@@ -1,12 +1,11 @@
 """Real series with known damage: values taken out, or noise put in."""
 
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
 from darts import TimeSeries
 
-from darts_timevae.benchmark.panels import PROTOCOLS
+from darts_timevae.benchmark.panels import PROTOCOLS, panel_rng
 from darts_timevae.benchmark.settings import SETTINGS, draw_task
 
 GAP_SHARE = 0.125
@@ -43,11 +42,6 @@ class Damaged:
         """(series, step): the damaged values."""
         return np.array([one.univariate_values() for one in self.series], float)
 
-    @property
-    def checksum(self) -> int:
-        """Identifies the data, so that saved results are not taken for those of other data."""
-        return zlib.crc32(self.originals.tobytes() + self.values.tobytes())
-
     def error(self, repaired: np.ndarray) -> float:
         """Return the mean absolute error at the damaged steps, scaled as MASE is."""
         return float((np.abs(repaired - self.originals) / self.scales)[self.scored].mean())
@@ -62,7 +56,7 @@ def draw_damaged(damage: str, name: str, panel: list[TimeSeries], draw: int) -> 
     task = draw_task(SETTINGS["standard"], name, whole, draw)
     originals = np.array([one.univariate_values() for one in task.train], float)
     scales = task.scales[:, 0]
-    rng = np.random.default_rng([draw, zlib.crc32(f"{name} {damage}".encode())])
+    rng = panel_rng(f"{name} {damage}", draw)
     if damage in GAPS:
         scored = np.array([_gaps(damage, protocol.n, protocol.horizon, rng) for _ in originals])
         values = np.where(scored, np.nan, originals)

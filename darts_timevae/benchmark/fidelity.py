@@ -9,8 +9,8 @@ from tqdm.auto import tqdm
 
 from darts_timevae.benchmark.choices import distinct, require_known
 from darts_timevae.benchmark.datasets import WINDOW_LENGTH, Dataset, load_dataset
+from darts_timevae.benchmark.summaries import markdown
 from darts_timevae.evaluation import protocol
-from darts_timevae.evaluation.samples import Device
 from darts_timevae.evaluation.scores.novelty import MIN_NOVELTY
 from darts_timevae.storage import PathLike
 
@@ -35,40 +35,14 @@ def score(
     scores: Sequence[str] = SCORES,
     *,
     seed: int = 0,
-    device: Device = None,
 ) -> dict[str, float]:
-    """Score synthetic windows against a data set by the full protocol.
-
-    Parameters
-    ----------
-    dataset
-        The real data, from `load_dataset`.
-    synthetic
-        Windows (window, 24, component) in the original units, as many as the data set has.
-    scores
-        Any of "discriminative", "predictive", "texture" and "novelty".
-    seed
-        Seed of the judges.
-    device
-        Where the judges run. By default one GPU if there is one, else the CPU.
-
-    Returns
-    -------
-    dict
-        Each score by its name.
-    """
+    """Score (window, 24, component) `synthetic` against a data set by the full protocol."""
     real = dataset.windows
     judges: dict[str, Callable[[], float]] = {
-        "discriminative": lambda: protocol.discriminative_score(
-            real, synthetic, random_state=seed, device=device
-        ),
-        "predictive": lambda: protocol.predictive_score(
-            real, synthetic, random_state=seed, device=device
-        ),
+        "discriminative": lambda: protocol.discriminative_score(real, synthetic, random_state=seed),
+        "predictive": lambda: protocol.predictive_score(real, synthetic, random_state=seed),
         "texture": lambda: protocol.texture_score(real, synthetic, random_state=seed),
-        "novelty": lambda: protocol.novelty_score(
-            real, synthetic, starts=dataset.starts, device=device
-        ),
+        "novelty": lambda: protocol.novelty_score(real, synthetic, starts=dataset.starts),
     }
     return {name: judges[name]() for name in _checked(scores)}
 
@@ -138,8 +112,7 @@ def format_table(results: pd.DataFrame) -> str:
         if name in results
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
+    lines = [markdown(cells, widths)]
     lines += ["", *(f"{name} came from {source}." for name, source in results["source"].items())]
     if "novelty" not in results:
         lines.append("Novelty was not measured, so these scores do not rule out copying.")

@@ -13,7 +13,7 @@ from sklearn.linear_model import RidgeCV
 
 from darts_timevae import next_step_score
 from darts_timevae.benchmark.levelled import Levelled
-from darts_timevae.benchmark.quantiles import QUANTILES, Forecast
+from darts_timevae.benchmark.quantiles import MEDIAN, QUANTILES, Forecast
 from darts_timevae.benchmark.settings import Task
 from darts_timevae.training.quiet import quiet_lightning
 
@@ -105,7 +105,7 @@ def fit_and_score(
         return task.score(values)
     # Quantiles that are fitted separately can cross.
     quantiles = np.sort(values.reshape(*task.actuals.shape, len(QUANTILES)))
-    return task.score_quantiles(Forecast(quantiles[..., QUANTILES.index(0.5)], quantiles))
+    return task.score_quantiles(Forecast(quantiles[..., MEDIAN], quantiles))
 
 
 def score_lstm(series: list[TimeSeries], task: Task) -> dict[str, float]:

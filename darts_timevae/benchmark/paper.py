@@ -1,8 +1,7 @@
 """The experiment in section 4.4 of the TimeVAE paper: every method on every share of the data."""
 
 import time
-import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,7 +18,8 @@ from darts_timevae.benchmark.datasets import (
     Dataset,
     load_dataset,
 )
-from darts_timevae.benchmark.grid import Rows, run_grid
+from darts_timevae.benchmark.experiment import Cell, Experiment, Row
+from darts_timevae.benchmark.panels import checksum
 from darts_timevae.benchmark.paper_figure import require_drawable, save_figure
 from darts_timevae.benchmark.paper_tables import format_table
 from darts_timevae.data.checks import as_rng, require_integer
@@ -83,8 +83,8 @@ def run(
 
     Parameters
     ----------
-    data
-        The data folder, as in `load_dataset`. Sines without a file come from the paper's formula.
+    data, results, n_jobs, verbose
+        As in every benchmark: see `darts_timevae.benchmark`.
     datasets
         Any of "air", "energy", "sine" and "stockv". "stocks" and "etth1" have a 100% part only.
     percents
@@ -101,14 +101,9 @@ def run(
         A cap on the training steps of every method, in place of those of `budget`.
     seed
         Seed of the models and the judges.
-    results
-        A JSON Lines file that finished cells are appended to, and that a later call resumes from.
     figure
-        An image file to draw Figure 4 in, such as ``"tsne.png"``.
-    n_jobs
-        The number of cells that run at once.
-    verbose
-        Whether to show progress.
+        An image file to draw Figure 4 in, such as ``"tsne.png"``. An existing file is replaced
+        only if it is such a figure.
 
     Returns
     -------
@@ -139,7 +134,9 @@ def run(
                 cells.append(
                     identities[label] | {"method": method, "options": options, "seed": seed}
                 )
-    rows = run_grid(partial(_measure, data), cells, results=results, n_jobs=n_jobs, verbose=verbose)
+    experiment = Experiment(results, n_jobs, verbose)
+    experiment.run([(partial(map, partial(_measure, data)), [cell]) for cell in cells])
+    rows = experiment.table()
     if figure is not None:
         save_figure(rows, figure)
     return _summarise(rows)
@@ -159,34 +156,22 @@ def _summarise(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _identity(dataset: Dataset) -> dict[str, Any]:
-    """What names a cell's data. The checksum keeps a run from resuming on other values."""
+    """What names a cell's data."""
     return {
         "dataset": dataset.name,
         "percent": dataset.percent,
         "source": dataset.source,
-        "checksum": zlib.crc32(dataset.windows.astype(np.float32).tobytes()),
+        "checksum": checksum(dataset.windows.astype(np.float32)),
     }
 
 
-def _measure(
-    data: PathLike | None,
-    *,
-    dataset: str,
-    percent: int,
-    method: str,
-    options: Mapping[str, Any],
-    seed: int,
-    **identity: Any,
-) -> Rows:
-    loaded = load_dataset(data, f"{dataset}:{percent}")
+def _measure(data: PathLike | None, cell: Cell) -> Row:
+    method, options, seed = cell["method"], cell["options"], cell["seed"]
+    loaded = load_dataset(data, f"{cell['dataset']}:{cell['percent']}")
     real = loaded.windows
     if method == "real":
-        return [
-            {
-                "predictive": predictive_scores(real, real, random_state=seed),
-                "constant": protocol.constant_predictive_score(real),
-            }
-        ]
+        scores = predictive_scores(real, real, random_state=seed)
+        return {"predictive": scores, "constant": protocol.constant_predictive_score(real)}
     whole = _schedule(method, loaded)
     if whole and "max_steps" in options:  # A cap must not lengthen the schedule of a small file.
         options = {**options, "max_steps": min(options["max_steps"], whole)}
@@ -196,17 +181,15 @@ def _measure(
     model.fit(loaded.training_data, verbose=False)
     seconds = time.process_time() - began
     synthetic = np.asarray(model.generate(n_series=len(real), as_array=True))
-    return [
-        {
-            "steps": model.max_steps,
-            "full_steps": whole,
-            "cpu_seconds": seconds,
-            "discriminative": discriminative_scores(real, synthetic, random_state=seed),
-            "predictive": predictive_scores(real, synthetic, random_state=seed),
-            **fidelity.score(loaded, synthetic, ["novelty"], seed=seed),
-            "tsne": _embed(real, synthetic, seed),
-        }
-    ]
+    return {
+        "steps": model.max_steps,
+        "full_steps": whole,
+        "cpu_seconds": seconds,
+        "discriminative": discriminative_scores(real, synthetic, random_state=seed),
+        "predictive": predictive_scores(real, synthetic, random_state=seed),
+        **fidelity.score(loaded, synthetic, ["novelty"], seed=seed),
+        "tsne": _embed(real, synthetic, seed),
+    }
 
 
 def _schedule(method: str, dataset: Dataset) -> int | None:

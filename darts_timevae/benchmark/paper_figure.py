@@ -1,5 +1,6 @@
 """Figure 4 of the paper: t-SNE plots of real and synthetic windows, in a block for each method."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from darts_timevae.storage import PathLike, atomic_path, require_folder
 
 _COLOURS = {"real": "tab:blue", "synthetic": "tab:orange"}
 _PANEL_INCHES = 1.25
+# In the file's metadata, where the format has a title, so that a later run knows it as its own.
+_TITLE, _TITLED_FORMATS = "darts-timevae benchmark paper", ("png", "pdf", "svg")
 
 
 def require_drawable(path: PathLike, methods: Sequence[str]) -> None:
@@ -24,6 +27,7 @@ def require_drawable(path: PathLike, methods: Sequence[str]) -> None:
             f"`figure` is {path}, which names no image format. End it in .png or .pdf."
         )
     require_folder(path)
+    _require_replaceable(path)
     if set(methods) == {"real"}:
         raise ValueError("`figure` compares generators with real data. Add one to `methods`.")
 
@@ -45,8 +49,19 @@ def save_figure(rows: pd.DataFrame, path: PathLike) -> None:
         Line2D([], [], ls="", marker="o", color=c, label=side) for side, c in _COLOURS.items()
     ]
     figure.legend(handles=handles, loc="outside lower center", ncols=2, frameon=False)
+    _require_replaceable(Path(path))
+    kind = Path(path).suffix[1:].lower()
+    metadata = {"Title": _TITLE} if kind in _TITLED_FORMATS else None
     with atomic_path(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=100)
+        figure.savefig(draft, format=kind, dpi=100, metadata=metadata)
+
+
+def _require_replaceable(path: Path) -> None:
+    mark = rb"(Title\x00|<dc:title>|/Title \()" + _TITLE.encode()
+    if path.is_file() and path.stat().st_size and not re.search(mark, path.read_bytes()):
+        raise FileExistsError(
+            f"`figure` is {path}, which may be a file of yours. Name another, or delete it."
+        )
 
 
 def _draw_block(place: SubFigure, block: pd.DataFrame) -> None:

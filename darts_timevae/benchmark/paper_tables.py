@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from darts_timevae.benchmark.paper_published import published_score, published_seconds
+from darts_timevae.benchmark.summaries import markdown
 from darts_timevae.evaluation.scores.novelty import MIN_NOVELTY
 
 TITLES = {
@@ -152,7 +153,7 @@ def _too_close(results: pd.DataFrame) -> pd.Series:
 def _grid(results: pd.DataFrame, cell: Callable[[Any], str]) -> str:
     """A line for each share and method, and a column for each data set."""
     datasets = list(dict.fromkeys(results["dataset"]))
-    lines = [["% train", "Method", "Steps", *datasets], ["---"] * (3 + len(datasets))]
+    lines = [["% train", "Method", "Steps", *datasets]]
     for percent in sorted(set(results["percent"]), reverse=True):
         for method, group in results[results["percent"] == percent].groupby("method", sort=False):
             rows = {row.dataset: row for row in _rows(group)}
@@ -160,7 +161,7 @@ def _grid(results: pd.DataFrame, cell: Callable[[Any], str]) -> str:
             title = TITLES.get(str(method), "A constant")
             cells = [cell(rows[name]) if name in rows else "" for name in datasets]
             lines.append([str(percent), title, _merged(steps), *cells])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown(lines)
 
 
 def _merged(steps: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+MEDIAN = QUANTILES.index(0.5)
 
 
 class Forecast(NamedTuple):

@@ -1,6 +1,5 @@
 """The settings of the augmentation benchmark: which series are drawn, and in which units."""
 
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from darts import TimeSeries
 from darts.dataprocessing.transformers import Scaler
 
 from darts_timevae.augmentation.scoring import mase_scale
-from darts_timevae.benchmark.panels import FORECAST_PANELS, PROTOCOLS, Protocol
+from darts_timevae.benchmark.panels import FORECAST_PANELS, PROTOCOLS, Protocol, checksum, panel_rng
 from darts_timevae.benchmark.promotions import plant
 from darts_timevae.benchmark.quantiles import Forecast, coverage, pinball
 
@@ -124,8 +123,7 @@ class Task:
 
     @property
     def checksum(self) -> int:
-        """Identifies the data, so that saved results are not taken for those of other data."""
-        return zlib.crc32(self.actuals.tobytes() + self.scales.tobytes())
+        return checksum(self.actuals, self.scales)
 
     def score(self, forecasts: np.ndarray) -> dict[str, float]:
         """Return the MASE of all steps, and of the next step alone."""
@@ -143,7 +141,7 @@ class Task:
 def draw_task(setting: Setting, name: str, panel: list[TimeSeries], draw: int) -> Task:
     """Draw series from `panel`. Settings that differ only in units get the same series."""
     protocol = setting.protocol(name)
-    rng = np.random.default_rng([draw, zlib.crc32(name.encode())])
+    rng = panel_rng(name, draw)
     horizon, n = protocol.horizon, setting.n or protocol.n
     # ETTh1 has few series, so draws differ in their dates and each makes many forecasts.
     n_origins = 1 if name != "etth1" else 30 if setting.plentiful else 7

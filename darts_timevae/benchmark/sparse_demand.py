@@ -9,7 +9,7 @@ import numpy as np
 from darts import TimeSeries
 
 from darts_timevae import TimeVAEForecaster
-from darts_timevae.benchmark.forecast_methods import without_statsforecast
+from darts_timevae.benchmark.references import unavailable
 from darts_timevae.benchmark.settings import SETTINGS, Task, draw_task
 from darts_timevae.benchmark.weights import held_out_weights
 
@@ -39,7 +39,7 @@ def load_method(name: str, panel: str, num_samples: int) -> Method:
         try:
             from darts.models.forecasting.sf_croston import Croston
         except ImportError as error:
-            raise without_statsforecast(error) from error
+            raise unavailable("It needs statsforecast", error) from error
         return partial(_local, partial(Croston, **_CROSTON[name]))
     if name in ("zero", "mean"):
         return _zero if name == "zero" else _mean

@@ -6,8 +6,6 @@ from pathlib import Path
 import darts_timevae
 from darts_timevae.models.series.weights import LEFT_OUT
 
-UNTRAINED = "untrained"
-
 _NEVER_LEFT_OUT = ("m4",)
 _MODEL_PACKAGES = ("data", "models", "nn")
 
@@ -18,6 +16,11 @@ def held_out_weights(panel: str) -> str:
     if source in _NEVER_LEFT_OUT:
         raise ValueError(f"All pretrained weights have seen '{panel}'. Score another panel.")
     return next((name for name, sources in LEFT_OUT.items() if source in sources), "default")
+
+
+def weights_for(method: str, panel: str) -> str:
+    """Return the held-out weights, or none at all for the method "untrained"."""
+    return "untrained" if method == "untrained" else held_out_weights(panel)
 
 
 def model_checksum(*more_packages: str) -> int:

@@ -133,7 +133,7 @@ def test_every_arm_runs_and_new_code_repeats_only_those_that_use_it(data, tmp_pa
 
     def note(*arguments):
         repeated.append(arguments[-1][0]["arm"])
-        return [[{}]]
+        return [{}]
 
     def run_again(**changes):
         repeated.clear()
@@ -144,7 +144,7 @@ def test_every_arm_runs_and_new_code_repeats_only_those_that_use_it(data, tmp_pa
     monkeypatch.setattr(augmentation, "_run_reference", note)
     pd.testing.assert_frame_equal(run_again()[0], results)
     own = ["untrained", "no_model", "default"]
-    assert run_again(generator=TimeVAE(max_steps=3))[1] == own
+    assert run_again(variation=2)[1] == own
     monkeypatch.setattr(
         augmentation, "model_checksum", lambda *more: 1 if more else model_checksum()
     )

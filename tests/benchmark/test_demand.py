@@ -148,7 +148,7 @@ def test_every_method_runs_on_held_out_weights_and_new_ones_repeat_only_timevae(
 
     def note(tasks, cells):
         repeated.add(cells[0]["method"])
-        return [[{}]]
+        return [{}]
 
     monkeypatch.setattr(demand, "_run_panel", note)
     options["methods"] = [name for name in demand.METHODS if name in set(results["method"])]

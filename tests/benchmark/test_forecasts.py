@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -10,10 +11,10 @@ from darts.metrics import mql
 from scipy.stats import norm
 
 from darts_timevae import TimeVAEForecaster
-from darts_timevae.benchmark import forecast_methods, forecasts
+from darts_timevae.benchmark import forecasts, references
 from darts_timevae.benchmark.panels import FORECAST_PANELS, PROTOCOLS, load_panel
 from darts_timevae.benchmark.quantiles import QUANTILES, Forecast, coverage, pinball, quantiles_of
-from darts_timevae.benchmark.settings import SETTINGS, draw_task
+from darts_timevae.benchmark.settings import SETTINGS, Task, draw_task
 from darts_timevae.cli import main
 
 QUICK = {"draws": [0], "num_samples": 20}
@@ -62,21 +63,41 @@ def test_the_pinball_loss_is_half_of_darts_quantile_loss():
 def test_scores_are_in_each_series_own_scale(data):
     task = draw_task(SETTINGS["raw"], "m3_quarterly", load_panel(data, "m3_quarterly"), 0)
     point = task.actuals + 2 * task.scales
-    scores = forecasts.score(task, Forecast(point, point[..., None].repeat(5, axis=-1)))
-    assert scores == pytest.approx({"mase": 2, "pinball": 1, "coverage": 0})
+    scores = task.score_quantiles(Forecast(point, point[..., None].repeat(5, axis=-1)))
+    assert scores == pytest.approx({"mase": 2, "next_step": 2, "pinball": 1, "coverage": 0})
 
 
 def test_seasonal_naive_is_calibrated_on_a_seasonal_random_walk():
     walks = np.random.default_rng(0).normal(size=(500, 10, 4)).cumsum(axis=1).reshape(500, 40, 1)
-    method = forecast_methods.load_method("seasonal_naive", "m3_quarterly", 0)
-    forecast = method([TimeSeries.from_values(one[:32]) for one in walks], 0)
+    histories = [TimeSeries.from_values(one[:32]) for one in walks]
+    task = Task("m3_quarterly", PROTOCOLS["m3_quarterly"], histories, histories, walks[:, 32:], 1)
+    forecast = references.load_reference("seasonal_naive", task)(task, 0)
     assert coverage(forecast.quantiles, walks[:, 32:]) == pytest.approx(0.8, abs=0.03)
+
+
+def test_ets_and_theta_are_averaged_for_each_component_apart(data, monkeypatch):
+    def model(factor):
+        def forecast(values, horizon, level):
+            keys = "lo-80", "lo-40", "mean", "hi-40", "hi-80"
+            return {
+                key: np.full(horizon, factor * values[-1] + i - 2) for i, key in enumerate(keys)
+            }
+
+        return lambda season_length: SimpleNamespace(forecast=forecast)
+
+    stand_in = SimpleNamespace(AutoETS=model(1), AutoTheta=model(3))
+    monkeypatch.setitem(sys.modules, "statsforecast.models", stand_in)
+    task = draw_task(SETTINGS["multivariate"], "m3_quarterly", load_panel(data, "m3_quarterly"), 0)
+    forecast = references.load_reference("ets_theta", task)(task, 0)
+    lasts = np.array([one.values()[-1:] for one in task.histories]).repeat(8, axis=1)
+    np.testing.assert_allclose(forecast.point, 2 * lasts, rtol=1e-5)
+    np.testing.assert_allclose(np.diff(forecast.quantiles), 1)
 
 
 def test_held_out_values_cannot_change_a_forecast(write_panels, loads, monkeypatch):
     def made(held_out):
-        seen = []
-        monkeypatch.setattr(forecasts, "score", lambda _, forecast: seen.extend(forecast) or {})
+        seen, scores = [], dict.fromkeys(["mase", "pinball", "coverage"], 1)
+        monkeypatch.setattr(Task, "score_quantiles", lambda _, made: seen.extend(made) or scores)
         forecasts.run(write_panels("m3_quarterly", held_out=held_out), **QUICK)
         return seen
 
@@ -92,7 +113,7 @@ def test_each_panel_is_forecast_with_weights_that_never_saw_it(data, monkeypatch
         used.append(options["weights"])
         return TimeVAEForecaster(**options)
 
-    monkeypatch.setattr(forecast_methods, "TimeVAEForecaster", build)
+    monkeypatch.setattr(references, "TimeVAEForecaster", build)
     results = forecasts.run(data, methods=["timevae", "untrained"], **QUICK)
     assert used == ["no_m1_tourism", "no_m3_nn5", "untrained", "untrained"]
     assert np.isfinite(results[["mase", "pinball", "coverage"]]).all(axis=None)
@@ -115,8 +136,8 @@ def test_new_weights_repeat_only_the_rows_of_timevae(data, loads, tmp_path, monk
     first = forecasts.run(data, **options)
     assert loads == [(60, 12), (32, 8)]
 
-    load, loaded = forecasts.load_method, []
-    monkeypatch.setattr(forecasts, "load_method", lambda *a: loaded.append(a[0]) or load(*a))
+    load, loaded = forecasts.load_reference, []
+    monkeypatch.setattr(forecasts, "load_reference", lambda *a: loaded.append(a[0]) or load(*a))
     pd.testing.assert_frame_equal(forecasts.run(data, **options), first)
     assert loaded == []
     monkeypatch.setattr(forecasts, "model_checksum", lambda: 1)

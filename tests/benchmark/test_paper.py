@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import image
+from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
 from darts_timevae.baselines import RCGAN
@@ -84,6 +85,19 @@ def test_a_second_run_fits_nothing_and_still_draws_the_figure(folder, results, m
     pd.testing.assert_frame_equal(again, results)
     red, _, blue, _ = image.imread(folder / "tsne.png")[:-50].T  # Without the legend
     assert min((red > blue + 0.3).sum(), (blue > red + 0.3).sum()) > 100
+
+
+@pytest.mark.parametrize("suffix", ["png", "pdf", "svg", "jpg"])
+def test_the_figure_replaces_its_own_file_and_no_other(folder, results, tmp_path, suffix):
+    path = tmp_path / f"tsne.{suffix}"
+    options = {"seed": 4, "methods": ["rcgan"], "results": folder / "results.jsonl", "figure": path}
+    for _ in range(1 if suffix == "jpg" else 2):  # JPEG has no title to know it by.
+        run(folder, **options)
+    Figure().savefig(path)
+    mine = path.read_bytes()
+    with pytest.raises(FileExistsError, match="may be a file of yours"):
+        run(folder, **options)
+    assert path.read_bytes() == mine
 
 
 def test_other_data_or_another_budget_is_not_taken_from_the_file(tmp_path):

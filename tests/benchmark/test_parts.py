@@ -37,7 +37,7 @@ def test_noise_has_the_stated_size(data):
 
 
 def test_a_draw_repeats_and_differs_from_the_next(data):
-    first, again, other = (damaged(data, "spikes", draw).checksum for draw in (0, 0, 1))
+    first, again, other = (damaged(data, "spikes", draw).series for draw in (0, 0, 1))
     assert first == again != other
 
 

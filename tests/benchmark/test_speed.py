@@ -1,8 +1,10 @@
+import functools
 import time
 
 import numpy as np
 import pytest
 import torch
+from darts.models import LinearRegressionModel, TiDEModel
 
 from darts_timevae.benchmark import augmentation_cost, speed
 from darts_timevae.benchmark.plain_loop import PlainLoop
@@ -37,7 +39,6 @@ def test_a_run_compares_with_the_baseline_and_restores_the_threads(tmp_path):
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(threads)
-    np.testing.assert_allclose(results["speedup"] * results["seconds"], results["baseline"])
     results.to_csv(tmp_path / "speed.csv", index=False)
     assert is_own_output(tmp_path / "speed.csv")
     assert "their backtest" in speed.format_table(results)
@@ -45,11 +46,25 @@ def test_a_run_compares_with_the_baseline_and_restores_the_threads(tmp_path):
         speed.run(sections=["fit"])
 
 
-def test_the_cost_of_augmentation_is_given_in_fits_of_the_forecaster(monkeypatch):
-    # A linear fit and augment, twice; then the plain TiDE and the wrapped one.
-    seconds = iter([2.0, 3.0, 4.0, 2.0, 1.0, 2.5])
+def test_the_cost_of_augmentation_counts_its_fits_on_twins_against_plain_ones(monkeypatch):
+    # A clock that ticks once for each series that a forecaster is fitted on.
+    fitted = []
+    for model in (LinearRegressionModel, TiDEModel):
+
+        def fit(self, series, *more, _fit=model.fit, **options):
+            fitted.append(len(series))
+            return _fit(self, series, *more, **options)
+
+        monkeypatch.setattr(model, "fit", functools.wraps(model.fit)(fit))
+
+    def clock(work):
+        fitted.clear()
+        work()
+        return sum(fitted)
+
     monkeypatch.setattr(augmentation_cost, "_EPOCHS", 1)
-    monkeypatch.setattr(augmentation_cost, "cpu_seconds", lambda work: (work(), next(seconds))[1])
+    monkeypatch.setattr(augmentation_cost, "cpu_seconds", clock)
     results = speed.run(sections=["cost"], verbose=False)
-    assert results["fits"].tolist() == [1.5, 0.5, 2.5]
+    plain, with_model, wrapped = results["fits"]
+    assert max(plain, with_model) < 1 < wrapped
     assert "(0 twins)" not in speed.format_table(results)

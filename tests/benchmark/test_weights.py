@@ -2,8 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from darts_timevae import AugmentedForecaster, TimeVAE
-from darts_timevae.augmentation import RandomScaling
+from darts_timevae import AugmentedForecaster
 from darts_timevae.benchmark import arms, augmentation, weights
 from darts_timevae.benchmark.panels import PROTOCOLS
 from darts_timevae.benchmark.weights import held_out_weights, model_checksum
@@ -38,8 +37,7 @@ def test_the_checksum_follows_the_weights_and_the_code_of_the_model(tmp_path, mo
     assert model_checksum("augmentation") != wider
 
 
-@pytest.mark.parametrize("given", [None, {"max_steps": 2}, {"weights": "no_m1_tourism"}])
-def test_the_augmentation_benchmark_holds_out_each_panel(write_panels, monkeypatch, given):
+def test_the_augmentation_benchmark_holds_out_each_panel(write_panels, monkeypatch):
     used = []
 
     def augment(series, generator, **options):
@@ -57,11 +55,5 @@ def test_the_augmentation_benchmark_holds_out_each_panel(write_panels, monkeypat
         draws=[0],
         arms=["default", "no_model", "untrained"],
         forecasters=["linear"],
-        generator=given and TimeVAE(**given),
     )
     assert used == [*["no_m1_tourism"] * 2, "untrained", *["no_m3_nn5"] * 2, "untrained"]
-
-
-def test_generators_that_saw_nothing_are_left_as_they_are():
-    for generator in (TimeVAE(weights="untrained"), RandomScaling()):
-        assert arms.held_out_generator(generator, "m3_monthly") is generator

@@ -2,18 +2,28 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from darts_timevae.benchmark.grid import run_batches, run_grid
+from darts_timevae.benchmark.experiment import Experiment
 
 CELLS = [{"x": x} for x in range(4)]
 
 
+def run_batches(batches, results=None):
+    experiment = Experiment(results, None, verbose=False)
+    experiment.run(batches)
+    return experiment.table()
+
+
+def run_grid(function, cells, results=None):
+    return run_batches([(lambda left: [function(**left[0])], [cell]) for cell in cells], results)
+
+
 def square(x):
-    return [{"square": np.float32(x * x)}]
+    return {"square": np.float32(x * x)}
 
 
 def test_a_grid_runs_on_a_dask_cluster_and_keeps_its_results(on_dask, tmp_path):
     with on_dask():
-        spread = run_grid(lambda x: [{"square": x * x}], CELLS, results=tmp_path / "results")
+        spread = run_grid(lambda x: {"square": x * x}, CELLS, results=tmp_path / "results")
     assert spread["square"].tolist() == [0, 1, 4, 9]
     pd.testing.assert_frame_equal(spread, run_grid(None, CELLS, results=tmp_path / "results"))
 
