@@ -5,7 +5,7 @@ import gzip
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from importlib import import_module
 from itertools import chain, islice
@@ -71,20 +71,20 @@ def _from_frame(sheet: Sheet, frame: pd.DataFrame, first_row: int) -> list[str]:
     return [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns]
 
 
-def _require_modest(sheet: Sheet, path: Path, size_up_to: Any) -> None:
+def _limit_expansion(sheet: Sheet, path: Path, size_up_to: Callable[[int], int]) -> None:
     limit = max(MAX_EXPANSION * path.stat().st_size, ANY_EXPANSION_BYTES)
     if size_up_to(limit + 1) > limit:
         problem = f"it expands to over {MAX_EXPANSION} times its size."
         raise sheet.error(f"{problem} If you trust it, save it as plain CSV.")
 
 
-def _csv_rows(sheet: Sheet, path: Path) -> Any:
+def _csv_rows(sheet: Sheet, path: Path) -> Generator[list[str], None, None]:
     options, packed = sheet.options, path.suffix.lower() == ".gz"
     opener: Any = gzip.open if packed else open
     try:
         if packed:
             with gzip.open(path) as file:
-                _require_modest(sheet, path, file.seek)
+                _limit_expansion(sheet, path, file.seek)
         with opener(path, "rt", encoding=options.encoding, newline="") as file:
             head = list(islice(file, _HEAD_LINES + (options.header_row or 0)))
             sheet.separator = options.separator or find_separator(head)
@@ -99,12 +99,12 @@ def _csv_rows(sheet: Sheet, path: Path) -> Any:
         raise sheet.error(f"not a whole gzip file ({error}). Copy it again.") from None
 
 
-def excel_rows(sheet: Sheet, path: Path) -> Any:
+def excel_rows(sheet: Sheet, path: Path) -> Generator[list[str], None, None]:
     """Go row by row: `pandas.read_excel` would fill the rectangle up to one stray cell."""
     path.stat()
     try:
         with zipfile.ZipFile(path) as archive:
-            _require_modest(sheet, path, lambda _: sum(p.file_size for p in archive.infolist()))
+            _limit_expansion(sheet, path, lambda _: sum(p.file_size for p in archive.infolist()))
         with closing(import_module("openpyxl").load_workbook(path, True, data_only=True)) as book:
             pages = {page.title: page for page in book.worksheets if page.sheet_state == "visible"}
             # A cover sheet has few rows with a number.

@@ -50,6 +50,7 @@ def read_table(source: PathLike | pd.DataFrame, **options: Any) -> Table:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> table = read_table(pd.DataFrame({"month": ["2024-01", "2024-02"], "sold": ["$5", "$7"]}))
     >>> table.series[0].values()
     """
@@ -188,7 +189,7 @@ def _sum_up(sheet: Sheet, layout: Layout, series: list[TimeSeries]) -> dict[str,
         sheet.note(f"{closed.mean():.0%} of the steps never occur, and stay out of any output.")
     sizes = np.array([len(one) for one in series])
     if strays := [
-        series[i].metadata["key"][-1] for i in np.flatnonzero(sizes < 3) if 3 < np.median(sizes)
+        series[i].metadata["key"][-1] for i in np.flatnonzero(sizes < 3) if np.median(sizes) > 3
     ]:
         sheet.note(f"found only a row or two of {listed(strays)}. Check for a mistyped id.")
     parts = [f"{len(series):,} series, {counted(len(times), 'step')} in all", "no time column"]

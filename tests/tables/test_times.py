@@ -142,7 +142,7 @@ def test_mid_month_dates_are_monthly(read, day):
     assert table.layout.day_of_month == day
 
 
-@pytest.mark.parametrize("stray", ["9999-12-31", "1970-01-01"])
+@pytest.mark.parametrize("stray", ["2250-12-31", "1970-01-01"])
 def test_a_stray_date_is_refused_before_rows_are_added(read, stray):
     times = [*pd.date_range("2021-01-01", periods=30, freq="s"), stray]
     for options in ({}, {"freq": "s"}):
@@ -152,7 +152,7 @@ def test_a_stray_date_is_refused_before_rows_are_added(read, stray):
 
 def test_a_stray_date_cannot_set_the_frequency(read):
     with pytest.raises(ValueError, match=r"row 3.*century"):
-        read(csv(["2020-01-10", "9999-12-31"]))
+        read(csv(["2020-01-10", "2250-12-31"]))
 
 
 def test_one_time_off_the_grid_does_not_halve_the_step(read):

@@ -49,7 +49,9 @@ def run(args: Namespace) -> None:
         batches = _new_series(model, total, request, args)
     most = EXCEL_ROWS if args.output.suffix.lower() == ".xlsx" else MAX_VALUES / len(layout.order)
     if steps >= most:
-        raise ValueError(f"That would be {steps:,} rows. Lower --n-series or --length.")
+        raise ValueError(
+            f"That is {steps:,} rows, above {most:,.0f}. Lower --n-series or --length."
+        )
     if args.no_noise:  # The expected value of a count is not whole.
         layout = replace(layout, whole=[n for n in layout.whole if n not in schema.names])
     rows = Rows(layout)
