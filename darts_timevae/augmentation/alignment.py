@@ -6,6 +6,7 @@ the future.
 """
 
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ import pandas as pd
 from darts import TimeSeries
 from darts.utils.utils import n_steps_between
 
-from darts_timevae.augmentation.training_set import Entry
+from darts_timevae.augmentation.training_set import Entry, TrainingSet, weight_series
 from darts_timevae.data.calendar import Calendar
+from darts_timevae.data.checks import values_by_name
 from darts_timevae.data.patterns import index_ahead, patterned
+from darts_timevae.models.forecaster import renamed
 
 _FURTHEST = 3  # Times its length, which is more than any twin goes past its source
 
@@ -85,7 +88,7 @@ def for_generator(entry: Entry, first: Entry) -> Entry:
             pd.DataFrame(known).ffill().bfill().to_numpy(),
             components=_names(entry.future_covariates, first.future_covariates),
         )
-    return Entry(_renamed(target.with_values(values), _names(target, first.series)), past, future)
+    return Entry(renamed(target.with_values(values), _names(target, first.series)), past, future)
 
 
 def plan_ahead(entry: Entry, view: Entry) -> TimeSeries:
@@ -116,9 +119,34 @@ def for_forecaster(
             for twin, past in zip(twins, pasts, strict=True)
         ]
     return [
-        source._replace(series=_renamed(twin, target.components), past_covariates=past)
+        source._replace(series=renamed(twin, target.components), past_covariates=past)
         for twin, past in zip(twins, covariates, strict=True)
     ]
+
+
+def like_real(windows: list[TimeSeries], real: TrainingSet) -> TrainingSet:
+    """Give series that have no source what a forecaster expects from every entry."""
+    real = real.with_weight_series()
+    weights = [
+        np.nanmean(on_steps_of(entry.series, entry.sample_weight), axis=0)
+        for entry in real.entries
+        if entry.sample_weight is not None
+    ]
+    entries = []
+    for i, window in zip(cycle(range(len(real.entries))), windows):
+        pattern = real.entries[i].series
+        values = values_by_name(window, real.entries[0].series.components, "The generator's output")
+        own = window.static_covariates is not None and pattern.static_covariates is not None
+        target = TimeSeries(
+            window.time_index,
+            values.astype(pattern.dtype),
+            components=pattern.components,
+            static_covariates=(window if own else pattern).static_covariates,
+            metadata=window.metadata,
+        )
+        weight = weight_series(target, np.tile(weights[i], (len(target), 1))) if weights else None
+        entries.append(Entry(target, sample_weight=weight))
+    return TrainingSet(entries)
 
 
 def _carried_on(other: TimeSeries, target: TimeSeries, end: Any) -> TimeSeries:
@@ -151,9 +179,3 @@ def _names(series: TimeSeries, first: TimeSeries | None) -> pd.Index:
     if first is None or series.width != first.width:
         return series.components
     return series.components if series.components.isin(first.components).all() else first.components
-
-
-def _renamed(series: TimeSeries, names: pd.Index) -> TimeSeries:
-    if series.components.equals(names):
-        return series
-    return series.with_columns_renamed(list(series.components), list(names))

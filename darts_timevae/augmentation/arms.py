@@ -10,7 +10,7 @@ from darts.dataprocessing import Pipeline
 from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 
 from darts_timevae.augmentation.cloning import clone
-from darts_timevae.augmentation.comparison import PLAIN
+from darts_timevae.augmentation.comparison import UNAUGMENTED
 from darts_timevae.augmentation.folds import NUM_SAMPLES, Fold
 from darts_timevae.augmentation.forecaster import AugmentedForecaster
 from darts_timevae.augmentation.internals import torch_parts
@@ -51,7 +51,7 @@ class Arms:
     def _fit(self, fold: Fold, seed: int, scratch: str) -> dict[str, AugmentedForecaster]:
         options = {**fold.train.arguments(), "verbose": False, **self.fit_kwargs}
         model = clone(self.model, seed, reseed=True, scratch=scratch)
-        arms = {PLAIN: AugmentedForecaster(model, ratio=0).fit(**options)}
+        arms = {UNAUGMENTED: AugmentedForecaster(model, ratio=0).fit(**options)}
         for name, recipe in self.recipes.items():
             generator = recipe.generator.untrained_model(random_state=seed)
             arm = AugmentedForecaster(clone(model), generator, recipe.ratio, seed, recipe.variation)

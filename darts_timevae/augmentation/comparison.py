@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 
 Verdict = Literal["helped", "no clear effect", "hurt"]
 
-PLAIN = "no augmentation"
-SIMPLE = "random scaling"
+UNAUGMENTED = "no augmentation"
+RANDOM_SCALING = "random scaling"
 _CONFIDENCE = 0.95
-_ENOUGH_ORIGINS = 4
+_ENOUGH_ORIGINS = 4  # With fewer, their spread alone is too poor a guide to chance.
 _COLOURS = {"helped": "tab:green", "no clear effect": "tab:orange", "hurt": "tab:red"}
 
 
@@ -115,7 +115,7 @@ class Comparison:
         confidence = 1 - (1 - _CONFIDENCE) / len(generators)
         changes = {
             name: relative_change(
-                cube, cubes[PLAIN], overlap, confidence if name in generators else _CONFIDENCE
+                cube, cubes[UNAUGMENTED], overlap, confidence if name in generators else _CONFIDENCE
             )
             for name, cube in cubes.items()
         }
@@ -124,7 +124,7 @@ class Comparison:
                 (
                     np.nanmean(cubes[name]),
                     *change,
-                    "" if name in (PLAIN, *references) else change.verdict,
+                    "" if name in (UNAUGMENTED, *references) else change.verdict,
                 )
                 for name, change in changes.items()
             ],
@@ -154,10 +154,12 @@ class Comparison:
                 f"{lead.estimate:.1%} higher."
             )
         mean_errors = self.table["error"]
-        if mean_errors[SIMPLE] < mean_errors[self.best]:
-            self.notes.append(f"Plain {SIMPLE} had a lower error than {self.best}.")
+        if mean_errors[RANDOM_SCALING] < mean_errors[self.best]:
+            self.notes.append(f"Plain {RANDOM_SCALING} had a lower error than {self.best}.")
 
-        simplest_first = {name: cubes[name] for name in (*references, PLAIN, SIMPLE, *generators)}
+        simplest_first = {
+            name: cubes[name] for name in (*references, UNAUGMENTED, RANDOM_SCALING, *generators)
+        }
         self.recommended, self.recommendation = _recommend(simplest_first, references, overlap)
 
     @property
@@ -183,7 +185,7 @@ class Comparison:
                 .fillna(""),
             }
         ).rename_axis(None)
-        shown.loc[PLAIN, ["change", "interval"]] = ""
+        shown.loc[UNAUGMENTED, ["change", "interval"]] = ""
         series, origins, seeds = self.errors[["series", "origin", "seed"]].nunique()
         times = self.errors["time"].agg(["min", "max"]).drop_duplicates().astype(str)
         basis = f"Series: {series}, origins: {origins} ({' to '.join(times)}), seeds: {seeds}."
@@ -194,7 +196,7 @@ class Comparison:
         """Draw each method's change in error with its interval, and return the axes."""
         from matplotlib import pyplot, ticker
 
-        rows = self.table.drop(PLAIN)
+        rows = self.table.drop(UNAUGMENTED)
         if ax is None:
             _, ax = pyplot.subplots(figsize=(9, 1.8 + 0.45 * len(rows)), layout="constrained")
         # One very poor reference or unbounded interval must not squeeze the rest into a line.
@@ -260,7 +262,11 @@ def _recommend(
 def _in_words(method: str, references: Sequence[str]) -> str:
     if method in references:
         return f"the {method} forecast"
-    return f"the model with {method}" if method == PLAIN else f"the model augmented with {method}"
+    return (
+        f"the model with {method}"
+        if method == UNAUGMENTED
+        else f"the model augmented with {method}"
+    )
 
 
 def _span(low: float, high: float) -> str:

@@ -15,10 +15,10 @@ from darts.models.forecasting.torch_forecasting_model import TorchForecastingMod
 from darts.utils.serialization import add_safe_globals
 
 from darts_timevae.augmentation import tensors
-from darts_timevae.augmentation.batches import mixed, plain_epochs, require_share
 from darts_timevae.augmentation.cloning import clone
+from darts_timevae.augmentation.epochs import mix, require_share, unaugmented_epochs
 from darts_timevae.augmentation.internals import (
-    cleaned,
+    Wrapper,
     restore_network,
     set_trainer_options,
     torch_parts,
@@ -33,17 +33,12 @@ from darts_timevae.augmentation.refusals import (
 from darts_timevae.augmentation.synthesis import Generator, Ratio, Recipe, synthesize
 from darts_timevae.augmentation.training_set import Entry, TrainingSet
 from darts_timevae.data.checks import Seed, SeriesLike, as_rng
-from darts_timevae.models.saving import SafelySaved
 from darts_timevae.storage import PathLike
 
 logger = logging.getLogger(__name__)
 
 
-def _of_inner_model(name: str) -> Any:
-    return property(lambda self: getattr(self.model, name), doc=f"The inner model's `{name}`.")
-
-
-class AugmentedForecaster(SafelySaved):
+class AugmentedForecaster(Wrapper):
     """A forecaster that trains on its real series together with synthetic ones.
 
     Every `fit` trains a fresh generator on the series it is given and on nothing else, so
@@ -84,7 +79,7 @@ class AugmentedForecaster(SafelySaved):
     >>> model.backtest(series, start=0.8, forecast_horizon=12, stride=12)
     """
 
-    synthetic_share: float | None = None
+    synthetic_share: float | None = None  # For wrappers that were saved without this option
 
     def __init__(
         self,
@@ -109,9 +104,9 @@ class AugmentedForecaster(SafelySaved):
         self.fitted_generator: Generator | None = None
         self.n_synthetic = 0
         # Darts recorded the arguments as they came, with any data that they were fitted on.
-        self._model_params["model"] = self.model
+        self._record_options(model=self.model)
         if generator is not None:
-            self._model_params["generator"] = self.generator
+            self._record_options(generator=self.generator)
 
     def fit(
         self,
@@ -159,15 +154,15 @@ class AugmentedForecaster(SafelySaved):
         if synthetic is None or generator is None:
             model.fit(**arguments, verbose=verbose, **kwargs)
         else:
-            with plain_epochs(model, real, kwargs):
+            with unaugmented_epochs(model, real, kwargs):
                 if not generator.supports_twins and isinstance(model, TorchForecastingModel):
                     real = real.in_pieces(len(synthetic.series[0]), training_span(model))
-                both = mixed(real, synthetic, self.synthetic_share)
+                both = mix(real, synthetic, self.synthetic_share)
                 model.fit(**both.arguments(), verbose=verbose, **kwargs)
 
         self.model, self.fitted_generator = model, generator
         self.n_synthetic = 0 if synthetic is None else len(synthetic.entries)
-        self._remember(series, past_covariates, future_covariates)
+        self._record_fit(series, past_covariates, future_covariates, self.n_synthetic > 0)
         return self
 
     def predict(
@@ -187,7 +182,7 @@ class AugmentedForecaster(SafelySaved):
 
         After a fit on a single series, `series` and its covariates may be left out.
         """
-        if not self._fit_called:
+        if not self._is_fitted:
             raise ValueError("The model is not fitted. Call `fit` before `predict`.")
         return self.model.predict(
             n=n,
@@ -207,19 +202,19 @@ class AugmentedForecaster(SafelySaved):
     def historical_forecasts(self, *args: Any, **kwargs: Any) -> Any:
         signature = inspect.signature(super().historical_forecasts)
         retrain = signature.bind(*args, **kwargs).arguments.get("retrain", True)
-        if self._fit_called and retrain == 0:  # Nothing is fitted, so take the inner fast path.
+        if self._is_fitted and retrain == 0:  # Nothing is fitted, so take the inner fast path.
             return self.model.historical_forecasts(*args, **kwargs)
         if note := unchecked_members_note(self.model):
             logger.warning(note)
         with TemporaryDirectory() as scratch:
-            folds = copy.copy(self)
-            folds._model_params = self._params_with(scratch=scratch)
+            folds = copy.copy(self)  # Each fold gets callbacks of its own, as in Darts.
+            folds._record_options(model=clone(self.model_params["model"], scratch=scratch))
             return super(AugmentedForecaster, folds).historical_forecasts(*args, **kwargs)
 
     def untrained_model(self) -> Self:
         """Return an unfitted wrapper with the same options."""
         # Darts' deep copy would strip an ensemble's fitted members of their torch weights.
-        return type(self)(**self._params_with(scratch=None))
+        return type(self)(**self.model_params | {"model": clone(self.model_params["model"])})
 
     @staticmethod
     def load(
@@ -247,37 +242,6 @@ class AugmentedForecaster(SafelySaved):
                 set_trainer_options(part, pl_trainer_kwargs)
         return model
 
-    considers_static_covariates = _of_inner_model("considers_static_covariates")
-    extreme_lags = _of_inner_model("extreme_lags")
-    likelihood = _of_inner_model("likelihood")
-    min_train_samples = _of_inner_model("min_train_samples")
-    multi_models = _of_inner_model("multi_models")
-    output_chunk_length = _of_inner_model("output_chunk_length")
-    output_chunk_shift = _of_inner_model("output_chunk_shift")
-    supports_future_covariates = _of_inner_model("supports_future_covariates")
-    supports_likelihood_parameter_prediction = _of_inner_model(
-        "supports_likelihood_parameter_prediction"
-    )
-    supports_multivariate = _of_inner_model("supports_multivariate")
-    supports_past_covariates = _of_inner_model("supports_past_covariates")
-    supports_probabilistic_prediction = _of_inner_model("supports_probabilistic_prediction")
-    supports_sample_weight = _of_inner_model("supports_sample_weight")
-    supports_static_covariates = _of_inner_model("supports_static_covariates")
-    uses_future_covariates = _of_inner_model("uses_future_covariates")
-    uses_past_covariates = _of_inner_model("uses_past_covariates")
-    uses_static_covariates = _of_inner_model("uses_static_covariates")
-    _requires_training = _of_inner_model("_requires_training")
-    _supports_val_series = _of_inner_model("_supports_val_series")
-    _target_window_lengths = _of_inner_model("_target_window_lengths")
-
-    @property
-    def _model_encoder_settings(self) -> tuple[None, None, bool, bool, None, None]:
-        return None, None, False, False, None, None  # Encoders stay on the inner model.
-
-    def _params_with(self, scratch: str | None) -> dict[str, Any]:
-        """Return the options for another wrapper, which gets callbacks of its own as in Darts."""
-        return {**self.model_params, "model": clone(self.model_params["model"], scratch=scratch)}
-
     def _generator_for(self, model: GlobalForecastingModel) -> Generator:
         """Make sure that a generator of loose windows makes them long enough to train on."""
         generator, needed = self.generator, model.min_train_series_length
@@ -292,28 +256,11 @@ class AugmentedForecaster(SafelySaved):
             )
         return generator
 
-    def _remember(self, *given: SeriesLike | None) -> None:
-        """Record a single real series as Darts does, so that `predict(n)` continues it."""
-        series, past, future = (_single(one) for one in given)
-        self.training_series = series
-        self.past_covariate_series, self.future_covariate_series = past, future
-        if self.n_synthetic and series is not None:  # The inner model saw a list, and kept none.
-            inner = self.model
-            if inner.encoders.encoding_available:  # Explainers expect them among the covariates.
-                past, future = inner.generate_fit_encodings(series, past, future)
-            inner.training_series = series
-            inner.past_covariate_series, inner.future_covariate_series = past, future
-        self.static_covariates = self.model.static_covariates
-        self._fit_called = True
-
-    def _clean(self) -> Self:
-        clean = super()._clean()
-        clean.model, clean.fitted_generator = cleaned(self.model), None
-        clean._model_params = {**self.model_params, "model": cleaned(self.model_params["model"])}
+    def _clean_own_state(self) -> None:
+        self.fitted_generator = None
         if getattr(self.generator, "pl_trainer_kwargs", None):
-            clean.generator = self.generator.untrained_model(pl_trainer_kwargs=None)
-            clean._model_params["generator"] = clean.generator
-        return clean
+            self.generator = self.generator.untrained_model(pl_trainer_kwargs=None)
+            self._record_options(generator=self.generator)
 
     def __copy__(self) -> Self:
         shallow = object.__new__(type(self))
@@ -361,12 +308,6 @@ def _latest(entry: Entry, length: int) -> Entry:
     end = min(one.end_time() for one in entry if one is not None)
     uncovered = int((entry.series.time_index > end).sum())
     return entry._replace(series=entry.series[-(length + uncovered) :])
-
-
-def _single(series: SeriesLike | None) -> TimeSeries | None:
-    if series is None or isinstance(series, TimeSeries):
-        return series
-    return series[0] if len(series) == 1 else None
 
 
 add_safe_globals([AugmentedForecaster])

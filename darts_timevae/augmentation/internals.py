@@ -1,10 +1,11 @@
-"""What the wrapper needs of Darts' forecasters, and Darts has no public name for."""
+"""All that augmentation needs of Darts' private names. Check it first when Darts changes."""
 
 import copy
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 import torch
+from darts import TimeSeries
 from darts.models import TFTModel
 from darts.models.forecasting.ensemble_model import EnsembleModel
 from darts.models.forecasting.forecasting_model import ForecastingModel
@@ -13,7 +14,85 @@ from darts.models.forecasting.torch_forecasting_model import TorchForecastingMod
 from darts.utils.utils import ModelType
 
 from darts_timevae.augmentation import tensors
-from darts_timevae.models.series.onward import Rows
+from darts_timevae.data.checks import SeriesLike
+from darts_timevae.models.saving import SafelySaved
+from darts_timevae.models.series.training_twins import Rows
+
+
+def _of_inner_model(name: str) -> Any:
+    return property(lambda self: getattr(self.model, name), doc=f"The inner model's `{name}`.")
+
+
+class Wrapper(SafelySaved):
+    """A Darts model that can do what its inner `model` can, and keeps Darts' records."""
+
+    model: Any
+
+    considers_static_covariates = _of_inner_model("considers_static_covariates")
+    extreme_lags = _of_inner_model("extreme_lags")
+    likelihood = _of_inner_model("likelihood")
+    min_train_samples = _of_inner_model("min_train_samples")
+    multi_models = _of_inner_model("multi_models")
+    output_chunk_length = _of_inner_model("output_chunk_length")
+    output_chunk_shift = _of_inner_model("output_chunk_shift")
+    supports_future_covariates = _of_inner_model("supports_future_covariates")
+    supports_likelihood_parameter_prediction = _of_inner_model(
+        "supports_likelihood_parameter_prediction"
+    )
+    supports_multivariate = _of_inner_model("supports_multivariate")
+    supports_past_covariates = _of_inner_model("supports_past_covariates")
+    supports_probabilistic_prediction = _of_inner_model("supports_probabilistic_prediction")
+    supports_sample_weight = _of_inner_model("supports_sample_weight")
+    supports_static_covariates = _of_inner_model("supports_static_covariates")
+    uses_future_covariates = _of_inner_model("uses_future_covariates")
+    uses_past_covariates = _of_inner_model("uses_past_covariates")
+    uses_static_covariates = _of_inner_model("uses_static_covariates")
+    _requires_training = _of_inner_model("_requires_training")
+    _supports_val_series = _of_inner_model("_supports_val_series")
+    _target_window_lengths = _of_inner_model("_target_window_lengths")
+
+    @property
+    def _model_encoder_settings(self) -> tuple[None, None, bool, bool, None, None]:
+        return None, None, False, False, None, None  # Encoders stay on the inner model.
+
+    @property
+    def _is_fitted(self) -> bool:
+        return self._fit_called
+
+    def _record_options(self, **options: Any) -> None:
+        """Replace some of the constructor's arguments, from which Darts builds each fold."""
+        self._model_params: dict[str, Any] = self.model_params | options
+
+    def _record_fit(
+        self, series: SeriesLike, past: SeriesLike | None, future: SeriesLike | None, mixed: bool
+    ) -> None:
+        """Record a single real series as Darts does, so that `predict(n)` continues it."""
+        series, past, future = map(_single, (series, past, future))
+        self.training_series, inner = series, self.model
+        self.past_covariate_series, self.future_covariate_series = past, future
+        if mixed and series is not None:  # The inner model saw a list, and kept none.
+            if inner.encoders.encoding_available:  # Explainers expect them among the covariates.
+                past, future = inner.generate_fit_encodings(series, past, future)
+            inner.training_series = series
+            inner.past_covariate_series, inner.future_covariate_series = past, future
+        self.static_covariates = inner.static_covariates
+        self._fit_called = True
+
+    def _clean(self) -> Self:
+        clean = super()._clean()
+        clean.model = _cleaned(self.model)
+        clean._record_options(model=_cleaned(self.model_params["model"]))
+        clean._clean_own_state()
+        return clean
+
+    def _clean_own_state(self) -> None:
+        """Drop what else `save(clean=True)` leaves out."""
+
+
+def _single(series: SeriesLike | None) -> TimeSeries | None:
+    if series is None or isinstance(series, TimeSeries):
+        return series
+    return series[0] if len(series) == 1 else None
 
 
 def is_classifier(model: ForecastingModel) -> bool:
@@ -57,7 +136,7 @@ def torch_parts(model: ForecastingModel) -> list[TorchForecastingModel]:
     return [model] if isinstance(model, TorchForecastingModel) else []
 
 
-def cleaned(model: ForecastingModel) -> ForecastingModel:
+def _cleaned(model: ForecastingModel) -> ForecastingModel:
     """Return a copy without training series and trainer options, which hold the callbacks."""
     original, model = model, model._clean()
     if isinstance(model, TorchForecastingModel):
@@ -68,12 +147,12 @@ def cleaned(model: ForecastingModel) -> ForecastingModel:
             for values in model.train_sample.iter_arrays():
                 values.fill(1)  # Zeros are the mark of `load_weights`.
     if isinstance(model, EnsembleModel):
-        model.forecasting_models = list(map(cleaned, model.forecasting_models))
+        model.forecasting_models = list(map(_cleaned, model.forecasting_models))
         # Darts would leave these two as they are.
-        recorded = list(map(cleaned, model.model_params["forecasting_models"]))
+        recorded = list(map(_cleaned, model.model_params["forecasting_models"]))
         model._model_params = {**model.model_params, "forecasting_models": recorded}
         if model.ensemble_model is not None:
-            model.ensemble_model = cleaned(model.ensemble_model)
+            model.ensemble_model = _cleaned(model.ensemble_model)
     return model
 
 

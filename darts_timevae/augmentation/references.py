@@ -26,8 +26,8 @@ Reference: TypeAlias = Callable[[Fold, int], list[TimeSeries]]
 """Given a fold and a seed, forecasts `fold.n_steps` for each series of `fold.scored`."""
 
 SEASONAL_NAIVE = "seasonal naive"
-_LONGEST_OPTIMISED_SEASON = 24
-_SMOOTHED_STEPS = 1000
+_LONGEST_OPTIMISED_SEASON = 24  # Optimising the start of more seasons is slow, and fits noise.
+_SMOOTHED_STEPS = 1000  # Earlier ones cost time, and the smoother has forgotten them.
 _SMOOTHING_PARAMETERS = 5  # Seasons add one each, and one more.
 
 
@@ -70,7 +70,6 @@ def _smoothing(history: np.ndarray, n: int, season_length: int, seed: int) -> np
     if spare <= 0:
         return _naive(history, n, season_length, seed)
     seasonal = 1 < season_length <= min(len(values) / 2, spare - 2)
-    # Optimising the start of each of many seasons is slow, and fits their noise.
     heuristic = seasonal and season_length > _LONGEST_OPTIMISED_SEASON
     model = ExponentialSmoothing(
         damped=True,

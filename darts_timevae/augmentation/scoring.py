@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from darts import TimeSeries
 
-INTERVAL = 0.8
+INTERVAL = 0.8  # Whose coverage is shown. Short backtests have too few misses to judge a wider one.
 
 
 def mase_scale(history: np.ndarray, season_length: int) -> np.ndarray:

@@ -21,7 +21,7 @@ from darts_timevae.data.checks import (
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.support import Support
 
-_LOG_SCALE_SPREAD = 0.2
+_LOG_SCALE_SPREAD = 0.2  # The same as that of a TimeVAE twin's size, for a fair comparison
 
 
 class RandomScaling:
@@ -78,7 +78,7 @@ class RandomScaling:
         if past_covariates is None:
             return made, None
         past = as_panel(past_covariates, "past_covariates")
-        return made, [past[twin.metadata["source"]] for twin in made]
+        return made, [past[source] for source in np.repeat(range(len(panel)), counts)]
 
     def _redraw(self, values: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Map (time, component) to what gets scaled: the same, or (count, time, component)."""

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass, replace
-from itertools import cycle, groupby
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,26 +12,19 @@ from darts_timevae.augmentation.alignment import (
     by_frequency,
     for_forecaster,
     for_generator,
-    on_steps_of,
+    like_real,
     plan_ahead,
 )
 from darts_timevae.augmentation.internals import plan_margin, training_rows
-from darts_timevae.augmentation.ratio import auto_ratio
+from darts_timevae.augmentation.ratio import auto_ratio, twin_counts
 from darts_timevae.augmentation.refusals import require_augmentable
 from darts_timevae.augmentation.simple import RandomScaling
-from darts_timevae.augmentation.training_set import Entry, TrainingSet, weight_series
+from darts_timevae.augmentation.training_set import Entry, TrainingSet
 from darts_timevae.augmentation.trial import needs_no_twins
-from darts_timevae.data.checks import (
-    Seed,
-    SeriesLike,
-    as_rng,
-    require_number,
-    require_variation,
-    values_by_name,
-)
-from darts_timevae.data.request import MAX_OUTPUT
+from darts_timevae.data.checks import Seed, SeriesLike, as_rng, require_number, require_variation
 from darts_timevae.data.schema import MIN_OBSERVED
 from darts_timevae.models import GenerativeModel, TimeVAE
+from darts_timevae.models.twinning import Twinned
 
 Generator: TypeAlias = GenerativeModel | RandomScaling
 Ratio = float | Literal["auto"]
@@ -189,12 +181,14 @@ def _at_one_frequency(
     lengths = np.array([len(one) for one in views.series])
     fit_seed, sample_seed = rng.integers(2**31, size=2).tolist()
     # A ratio that the user chose should never come to nothing through rounding.
-    counts = _twin_counts(lengths, ratio, at_least=0 if automatic else 1, rng=rng)
+    counts = twin_counts(lengths, ratio, at_least=0 if automatic else 1, rng=rng)
     if not counts.any():
         return None, None
     if not generator.is_fitted:
         seed = {"random_state": fit_seed} if generator.random_state is None else {}
-        generator = generator.untrained_model(**seed, **_declared(generator, recipe.model, views))
+        generator = generator.untrained_model(
+            **seed, **_categorical(generator, recipe.model, views)
+        )
         if isinstance(generator, GenerativeModel):
             generator = generator.for_twins()
         generator = generator.fit(**views.arguments(), verbose=verbose)
@@ -202,36 +196,42 @@ def _at_one_frequency(
     if not generator.supports_twins:
         n_series = max(round(ratio * lengths.sum() / generator.window_length), 1)
         windows = generator.generate(n_series=n_series, random_state=sample_seed)
-        return _like_real(windows, real), generator
-    options: dict[str, Any] = {"n_series": counts.tolist(), "variation": recipe.variation}
-    options |= {**views.arguments(), "random_state": sample_seed}
-    if isinstance(generator, TimeVAE):
-        model, own = recipe.model, replace(real, entries=[real.entries[i] for i in positions])
-        if automatic and needs_no_twins(model, own, views, generator):
-            logger.info("No synthetic series were added: the forecaster does better without them.")
-            return None, None
-        reach = [MAX_OUTPUT] * len(positions)
-        if "future_covariates" in options:
-            plans = options["future_covariates"] = list(map(plan_ahead, own.entries, views.entries))
-            margin = 0 if model is None else plan_margin(model)
-            reach = (np.array([len(plan) for plan in plans]) - lengths - margin).clip(0).tolist()
-        rows = None if model is None else training_rows(model)
-        twins, pasts = generator.training_twins(**options, rows=rows, reach=reach)
-    else:
-        twins, pasts = generator.twins(**options)
+        return like_real(windows, real), generator
+    sources = replace(real, entries=[real.entries[i] for i in positions])
+    if automatic and needs_no_twins(recipe.model, sources, views, generator):
+        logger.info("No synthetic series were added: the forecaster does better without them.")
+        return None, None
+    made = _twins(replace(recipe, generator=generator), sources, views, counts, sample_seed)
     real, entries = real.with_weight_series(), []  # Built-in ones count from each series' own end.
-    for source, block in groupby(range(len(twins)), lambda k: twins[k].metadata["source"]):
-        chosen, position = list(block), positions[source]
-        made = [
-            twins[k] if position == source else _with_source(twins[k], position) for k in chosen
-        ]
-        entries += for_forecaster(
-            real.entries[position], made, pasts and [pasts[k] for k in chosen]
-        )
+    for i, (twins, pasts) in made.items():
+        if (position := positions[i]) != i:  # The generator saw only some of the series.
+            twins = [one.with_metadata({**one.metadata, "source": position}) for one in twins]
+        entries += for_forecaster(real.entries[position], twins, pasts)
     return TrainingSet(entries), generator
 
 
-def _declared(
+def _twins(
+    recipe: Recipe, sources: TrainingSet, views: TrainingSet, counts: np.ndarray, seed: int
+) -> dict[int, Twinned]:
+    """Twins by the position of their source. Only TimeVAE's go on past its end."""
+    generator, model, given = recipe.generator, recipe.model, views.arguments()
+    options: dict[str, Any] = {"variation": recipe.variation, "random_state": seed}
+    if not isinstance(generator, TimeVAE):
+        twins, pasts = generator.twins(n_series=counts.tolist(), **given, **options)
+        blocks = enumerate(map(slice, counts.cumsum() - counts, counts.cumsum()))
+        return {i: (twins[own], pasts and pasts[own]) for i, own in blocks if counts[i]}
+    plans = reach = None
+    if "future_covariates" in given:
+        plans = list(map(plan_ahead, sources.entries, views.entries))
+        margin = 0 if model is None else plan_margin(model)
+        pairs = zip(plans, views.series, strict=True)
+        reach = [max(len(plan) - len(one) - margin, 0) for plan, one in pairs]
+    options |= {"reach": reach, "rows": None if model is None else training_rows(model)}
+    pasts = given.get("past_covariates")
+    return generator.training_twins(views.series, counts.tolist(), pasts, plans, **options)
+
+
+def _categorical(
     generator: Generator, model: GlobalForecastingModel | None, views: TrainingSet
 ) -> dict[str, Any]:
     """The option that tells `generator` which of the covariates `model` reads as categories."""
@@ -254,10 +254,6 @@ def _can_be_twinned(view: Entry) -> bool:
     return all(_observed(one).any(axis=0).all() for one in view if one is not None)
 
 
-def _with_source(twin: TimeSeries, source: int) -> TimeSeries:
-    return twin.with_metadata({**twin.metadata, "source": source})
-
-
 def _require_use_of_covariates(generator: Any, entry: Entry) -> None:
     given = entry.past_covariates is not None or entry.future_covariates is not None
     if given and not generator.supports_twins:
@@ -265,45 +261,3 @@ def _require_use_of_covariates(generator: Any, entry: Entry) -> None:
             f"{type(generator).__name__} makes series that are unrelated to any covariates. "
             "Use `TimeVAE()` as the generator, or leave the covariates out."
         )
-
-
-def _twin_counts(
-    lengths: np.ndarray, ratio: float, at_least: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Share out ``ratio * len(lengths)`` twins as evenly as possible.
-
-    Regression models weigh a series by its length and torch models weigh all alike. Spreading
-    the left-over twins evenly from short to long series makes `ratio` hold for both.
-    """
-    n_real = len(lengths)
-    each, left_over = divmod(max(int(ratio * n_real + 0.5), at_least), n_real)
-    by_length = np.lexsort((rng.random(n_real), lengths))
-    counts = np.full(n_real, each)
-    if left_over:
-        counts[by_length[((np.arange(left_over) + 0.5) * n_real / left_over).astype(int)]] += 1
-    return counts
-
-
-def _like_real(windows: list[TimeSeries], real: TrainingSet) -> TrainingSet:
-    """Give series that have no source what a forecaster expects from every entry."""
-    real = real.with_weight_series()
-    weights = [
-        np.nanmean(on_steps_of(entry.series, entry.sample_weight), axis=0)
-        for entry in real.entries
-        if entry.sample_weight is not None
-    ]
-    entries = []
-    for i, window in zip(cycle(range(len(real.entries))), windows):
-        model = real.entries[i].series
-        values = values_by_name(window, real.entries[0].series.components, "The generator's output")
-        own = window.static_covariates is not None and model.static_covariates is not None
-        target = TimeSeries(
-            window.time_index,
-            values.astype(model.dtype),
-            components=model.components,
-            static_covariates=(window if own else model).static_covariates,
-            metadata=window.metadata,
-        )
-        weight = weight_series(target, np.tile(weights[i], (len(target), 1))) if weights else None
-        entries.append(Entry(target, sample_weight=weight))
-    return TrainingSet(entries)

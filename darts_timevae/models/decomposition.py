@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Amount = float | Sequence[float]
 
+_BEND_STEPS = 10  # A planted bend takes so long to move as far as a planted jump.
+
 
 @dataclass(frozen=True, repr=False)
 class Decomposition:
@@ -156,7 +158,7 @@ class Decomposition:
             elif kind == "level":
                 edited = edited.shift_level(rng.choice([-1, 1]) * unit, start)
             else:
-                edited = edited.change_trend(rng.choice([-1, 1]) * unit / 10, start)
+                edited = edited.change_trend(rng.choice([-1, 1]) * unit / _BEND_STEPS, start)
         return edited.series, self._labels(steps)
 
     def plot(self, component: str | None = None) -> "Figure":

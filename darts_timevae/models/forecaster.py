@@ -21,7 +21,7 @@ from darts_timevae.models.series.model import SeriesModel
 from darts_timevae.models.series.weights import require_weights, shipped
 from darts_timevae.training.modes import plain_torch
 
-_SHORTEST = 3
+_SHORTEST = 3  # Observed points. Fewer cannot tell a slope from noise.
 
 
 class TimeVAEForecaster(SafelySaved):
@@ -156,7 +156,7 @@ class TimeVAEForecaster(SafelySaved):
             sources, named, indexes, self._model.forecast(panel, n, count, rng), strict=True
         ):
             forecast = schema.like(one, np.moveaxis(paths, 0, 2), None, index)
-            forecasts.append(forecast if one is source else _renamed(forecast, source.components))
+            forecasts.append(renamed(forecast, source.components))
         return forecasts[0] if isinstance(series, TimeSeries) else forecasts
 
     supports_multivariate = supports_future_covariates = supports_probabilistic_prediction = True
@@ -196,11 +196,13 @@ def _refuse_past(past_covariates: Any) -> None:
 def _named(series: TimeSeries, names: list[str]) -> TimeSeries:
     """Components with other names than in training go by their position, as in Darts."""
     other = series.width == len(names) > 1 and set(series.components) != set(names)
-    return _renamed(series, names) if other else series
+    return renamed(series, names) if other else series
 
 
-def _renamed(series: TimeSeries, names: Any) -> TimeSeries:
-    return series.with_columns_renamed(list(series.components), list(names))
+def renamed(series: TimeSeries, names: Sequence[str]) -> TimeSeries:
+    """Give the components these `names`, by position."""
+    own, names = list(series.components), list(names)
+    return series if own == names else series.with_columns_renamed(own, names)
 
 
 add_safe_globals([TimeVAEForecaster])

@@ -35,10 +35,9 @@ class Alternation(Plan):
         }
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        betas = (self.momentum, 0.999)
-        fused = self.trainer.precision == "32-true" and self.device.type in ("cpu", "cuda")
+        betas = (self.momentum, 0.999)  # The second is Adam's default.
         return [
-            torch.optim.Adam(weights, self.learning_rate, betas, fused=fused)
+            torch.optim.Adam(weights, self.learning_rate, betas, fused=self.fused)
             for weights in self.weights.values()
         ]
 

@@ -9,6 +9,11 @@ from torch import Tensor, nn
 
 from darts_timevae.training.plan import Plan
 
+_WARM_UP = 0.08  # The share of the steps over which the rate rises, while Adam gauges gradients
+_LAST_RATE = 0.01  # Of the peak, so that the last steps still move the weights
+_LARGEST_GRADIENT = 1.0  # In norm, so that one odd batch cannot undo what was learned
+_AVERAGED = 8  # The running mean covers about the last eighth of the steps.
+
 
 class Objective(nn.Module):
     """A loss as a pure function of random draws, which lets a GPU replay it as a graph."""
@@ -44,10 +49,8 @@ class Descent(Plan):
                 self.vectors.append(_Vector(weights))
                 weights = [self.vectors[-1].joined]
             groups.append({"params": weights})
-        # Lightning refuses its own clipping and mixed precision with a fused optimiser.
-        fused = self.trainer.precision == "32-true" and self.device.type in ("cpu", "cuda")
         decay = self.weight_decay if self.anneal else 0.0
-        return torch.optim.AdamW(groups, self.learning_rate, weight_decay=decay, fused=fused)
+        return torch.optim.AdamW(groups, self.learning_rate, weight_decay=decay, fused=self.fused)
 
     def on_train_start(self) -> None:
         trainer = self.trainer
@@ -84,14 +87,15 @@ class Descent(Plan):
         if not self.anneal:
             return
         done = len(self.losses) / (self.steps + 1)
-        rate = min(done / 0.08, 1) * (0.01 + 0.99 * math.cos(done * math.pi / 2) ** 2)
+        decay = _LAST_RATE + (1 - _LAST_RATE) * math.cos(done * math.pi / 2) ** 2
+        rate = min(done / _WARM_UP, 1) * decay
         for group in optimizer.param_groups:
             group["lr"] = self.learning_rate * rate
-            nn.utils.clip_grad_norm_(group["params"], 1.0)
+            nn.utils.clip_grad_norm_(group["params"], _LARGEST_GRADIENT)
 
 
 class AveragedDescent(Descent):
-    """Ends on a running mean of the weights, which covers about the last eighth of the steps."""
+    """Ends on a running mean of the weights, which is steadier than those of the last step."""
 
     weight_decay = 0.05
 
@@ -101,7 +105,7 @@ class AveragedDescent(Descent):
 
     def on_train_batch_end(self, *args: Any) -> None:
         for mean, vector in zip(self.means, self.vectors, strict=True):
-            mean.lerp_(vector.joined.detach(), min(8 / len(self.losses), 1))
+            mean.lerp_(vector.joined.detach(), min(_AVERAGED / len(self.losses), 1))
 
     def on_train_end(self) -> None:
         for mean, vector in zip(self.means, self.vectors, strict=True):

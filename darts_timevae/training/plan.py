@@ -3,6 +3,8 @@
 import pytorch_lightning as pl
 import torch
 
+_CHECK_EVERY = 100  # Steps. Looking for divergence makes a GPU wait.
+
 
 class Plan(pl.LightningModule):
     """A module that draws its own batches. Its `training_step` reports each loss to `record`."""
@@ -20,9 +22,14 @@ class Plan(pl.LightningModule):
         # Each process has a stream of its own, so that several devices see different batches.
         self.generator = torch.Generator(self.device).manual_seed(self.seed + self.global_rank)
 
+    @property
+    def fused(self) -> bool:
+        """Whether Adam may be fused. Lightning then refuses its clipping and mixed precision."""
+        return self.trainer.precision == "32-true" and self.device.type in ("cpu", "cuda")
+
     def record(self, loss: torch.Tensor) -> None:
         self.losses.append(loss.detach().clone())
-        if len(self.losses) % 100 == 0:
+        if len(self.losses) % _CHECK_EVERY == 0:
             self._require_finite()
 
     def on_train_epoch_end(self) -> None:

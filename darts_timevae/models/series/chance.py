@@ -7,12 +7,13 @@ from darts_timevae.models.series.parts import Chance, Parts
 
 # Blocks keep what the model does not know of: short cycles, calm spells, weak leads.
 _BLOCKS, _LONGEST_BLOCK = 8, 48
-_CYCLES_TO_ALIGN = 6
+_CYCLES_TO_ALIGN = 6  # With fewer, moves by whole cycles would leave too few different twins.
+_FADED = 1e-3  # What is left of a surprise when it no longer counts
 
 
 def redraw(chance: Chance, count: int, cycle: int, rng: np.random.Generator) -> np.ndarray:
     """Return (count, time, component) paths in standard units. See `in_own_units`."""
-    response = trimmed(chance.response)
+    response = chance.response[: np.flatnonzero(np.abs(chance.response).max(1) > _FADED)[-1] + 1]
     rows = other_rows(len(chance.size), count, len(response) - 1, cycle, rng)
     paths = fftconvolve(standardised(chance.innovations)[rows], response[None], "valid", axes=1)
     # What happened once need not happen again, so the largest outlier counts as the second.
@@ -71,10 +72,6 @@ def correlation_root(like: np.ndarray) -> np.ndarray:
     return np.asarray(
         np.linalg.qr(np.vstack([like / np.where(norm > 0, norm, 1), alone]), mode="r")
     )
-
-
-def trimmed(response: np.ndarray) -> np.ndarray:
-    return response[: np.flatnonzero(np.abs(response).max(1) > 1e-3)[-1] + 1]
 
 
 def _filled(values: np.ndarray) -> np.ndarray:

@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
-_MOST_LAGS, _FADED = 12, 200
+_MOST_LAGS = 12  # A short series cannot pin down more.
+_FADED = 200  # Steps after which the echo is taken to be over
+_LOUDEST = 3  # Standard units, so that one outlier cannot pass for a pattern
 _CHANCE = 1.6  # The evidence per lag that white noise gives, with a margin
 
 
@@ -16,7 +18,7 @@ def echo(innovations: Tensor, n: int) -> Tensor:
     lags = min(_MOST_LAGS, length // 4)
     if lags < 1:
         return innovations.new_zeros(count, n)
-    white = innovations.clamp(-3, 3)
+    white = innovations.clamp(-_LOUDEST, _LOUDEST)
     white = white - white.mean(1, keepdim=True)
     products = torch.fft.irfft(torch.fft.rfft(white, 2 * length).abs() ** 2)[:, : lags + 1]
     correlations = products / (products[:, :1] + 1e-12)

@@ -11,6 +11,8 @@ from darts_timevae.data.effects import Effects
 from darts_timevae.data.inheritance import Inheritance
 from darts_timevae.data.panel import Panel
 
+_LEAST_GAIN = 0.1  # Dividing by less would make noise look like a large value.
+
 
 class Term(NamedTuple):
     """`value = plain value * (1 + share) + amount`, each (row, component)."""
@@ -50,7 +52,7 @@ class Known:
     def remove(self, values: np.ndarray) -> np.ndarray:
         """Return plain values, which are unknown where a gain near 0 hides them."""
         gain, shift = self._gain_and_shift()
-        return (values - shift) / np.where((gain > 0.1) & ~self.closed, gain, np.nan)
+        return (values - shift) / np.where((gain > _LEAST_GAIN) & ~self.closed, gain, np.nan)
 
     def restore(self, plain: np.ndarray) -> np.ndarray:
         gain, shift = self._gain_and_shift()
@@ -77,11 +79,8 @@ class Shared:
 
     def known(self, panel: Panel, calendar: Calendar, quick: list[Season], window: int) -> Known:
         """Move what the panel shares toward what each of these series shows."""
-        closed, effects, inheritance = (
-            self.closures.own(panel, calendar),
-            self.effects,
-            self.inheritance,
-        )
+        effects, inheritance = self.effects, self.inheritance
+        closed = self.closures.own(panel, calendar)
         panel = panel.with_values(np.where(closed, np.nan, panel.values)) if closed.any() else panel
         inherited = [
             (season, Term.of(term, inheritance.relative))

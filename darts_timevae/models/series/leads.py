@@ -16,9 +16,11 @@ from darts_timevae.models.series.chance import standardised
 from darts_timevae.models.series.model import Explained, SeriesModel
 from darts_timevae.models.series.parts import Parts
 
-_LONGEST_LAG, _ECHOES = 24, 4
-_WEAKEST, _FALSE_ALARMS = 0.25, 0.002
-_MOST_STEPS, _MOST_COMPONENTS = 4096, 32
+_LONGEST_LAG = 24  # A day of hours. Each lag that is searched is one more chance of a false lead.
+_LINGERS = 4  # Steps for which an answer may go on after the last lag that shows
+_WEAKEST = 0.25  # A weaker correlation explains too little to be worth keeping.
+_FALSE_ALARMS = 0.002  # The chance that a search of unrelated components finds a lead
+_MOST_STEPS, _MOST_COMPONENTS = 4096, 32  # These bound the cost of the search.
 
 
 class Lead(NamedTuple):
@@ -50,13 +52,9 @@ def find_leads(model: SeriesModel, sources: list[Explained]) -> list[list[Lead]]
     ]
 
 
-def known_or_signal(parts: Parts) -> np.ndarray:
-    return np.where(np.isnan(parts.plain), parts.signal, parts.plain)
-
-
 def leading_values(model: SeriesModel, source: Explained) -> np.ndarray:
     """The plain values without gaps. Codes stay as they are, and a gap takes the one before it."""
-    values, coded = known_or_signal(source.parts), list(model.coded)
+    values, coded = source.parts.filled, list(model.coded)
     if coded:
         values[:, coded] = pd.DataFrame(source.values[:, coded]).ffill().bfill().to_numpy()
     return values
@@ -91,19 +89,21 @@ def _fitted(
     What codes do need not rise with them, so each covariate with codes is tried on each target.
     """
     leads, coded, own = list[Lead](), model.coded, source.parts.plain.copy()
+    leading = leading_values(model, source)
     strengths[len(own) // 3 + 1 :] = 0
     for leader, follower in product(coded, range(model.targets)):
-        lead = _regressed(model, source, own, leader, follower, 0, _ECHOES)
+        lead = _regressed(model, source, own, leading, leader, follower, 0, _LINGERS)
         if lead is not None and lead.strength > _WEAKEST:
             leads.append(lead)
-            own[:, follower] -= lead.answer(leading_values(model, source)[:, leader])
+            own[:, follower] -= lead.answer(leading[:, leader])
     taken = set(coded)
     for lag, i, j in sorted(np.argwhere(strengths).tolist(), key=lambda at: -strengths[tuple(at)]):
         leader, follower = int(columns[i]), int(columns[j])
         if follower in taken or leader in [*coded, *(one.follower for one in leads)]:
             continue
-        last = int(np.flatnonzero(strengths[:, i, j])[-1]) + _ECHOES
-        if (lead := _regressed(model, source, own, leader, follower, lag, last)) is not None:
+        last = int(np.flatnonzero(strengths[:, i, j])[-1]) + _LINGERS
+        lead = _regressed(model, source, own, leading, leader, follower, lag, last)
+        if lead is not None:
             leads.append(lead._replace(strength=strengths[lag, i, j]))
             taken |= {leader, follower}
     return leads
@@ -113,6 +113,7 @@ def _regressed(
     model: SeriesModel,
     source: Explained,
     own: np.ndarray,
+    leading: np.ndarray,
     leader: int,
     follower: int,
     lag: int,
@@ -120,7 +121,7 @@ def _regressed(
 ) -> Lead | None:
     """Fit the answer over lags up to `last`. The first `lag` steps answer to what nobody saw."""
     codes = model.coded.get(leader, [])
-    features = _features(leading_values(model, source)[:, leader], codes)
+    features = _features(leading[:, leader], codes)
     table = np.column_stack([own[:, follower], *_lagged(features, last + 1)])
     table[:lag] = np.nan
     if np.isfinite(table[:, 0]).sum() < 3:

@@ -170,13 +170,10 @@ class SeriesModel:
                 values = group.values[group.rows(i)]
                 own = self.rules.obeyed_by(values).impose(own)
                 if self.totals.rising:
-                    last = np.broadcast_to(
-                        np.nan_to_num(np.nanmax(values, axis=0)), own[:, :1].shape
-                    )
-                    anchor = np.vstack([last[0], values[-n:]])
-                    own = self.totals.obeyed_by(values).impose(np.hstack([last, own]), anchor)[
-                        :, 1:
-                    ]
+                    last = np.nan_to_num(np.nanmax(values, axis=0))
+                    own = np.hstack([np.broadcast_to(last, own[:, :1].shape), own])
+                    anchor = np.vstack([last, values[-n:]])
+                    own = self.totals.obeyed_by(values).impose(own, anchor)[:, 1:]
                 yield own
 
     def continued(

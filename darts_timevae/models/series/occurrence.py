@@ -4,11 +4,11 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import ndtr, softmax
 
-_SPARSE = 0.3  # The share of zeros
+_SPARSE = 0.3  # The share of zeros from which a bell curve is the worse description
 _MEMORIES = np.array([0.7, 0.8, 0.85, 0.9, 0.94, 0.99])  # Per step. The data weighs them.
 _DOUBT = 0.2  # Steps' worth of the series' own mean that every estimate starts from
 _SEASON_DOUBT = 4  # The same for each place in a season
-_SIZE_MEMORY = 0.8  # Per sale
+_SIZE_MEMORY = 0.8  # Per sale, so that the latest sizes are drawn most often
 
 
 def is_sparse(known: np.ndarray) -> bool:

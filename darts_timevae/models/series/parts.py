@@ -10,7 +10,7 @@ import torch
 from darts_timevae.data.panel import Panel
 from darts_timevae.models.series.branches import RESPONSE_LENGTH, chance_response
 from darts_timevae.models.series.conditioning import Posterior
-from darts_timevae.models.series.stretches import Stretch, conditioned, covering
+from darts_timevae.models.series.stretches import conditioned, covering
 from darts_timevae.nn.series import SeriesVAE
 
 
@@ -23,6 +23,9 @@ class Chance(NamedTuple):
     bend: np.ndarray  # With `power`, the curve of the Box-Cox scale around the signal
     power: np.ndarray
     response: np.ndarray  # (lag, component): what is left of an innovation
+
+
+_CHANCE_LAYERS = len(Chance._fields) - 1
 
 
 @dataclass
@@ -44,6 +47,11 @@ class Parts:
         return self.trend + self.seasonality + self.residual
 
     @property
+    def filled(self) -> np.ndarray:
+        """The plain values, with the signal in their gaps."""
+        return np.where(np.isnan(self.plain), self.signal, self.plain)
+
+    @property
     def deviation(self) -> np.ndarray:
         """The standard deviation of each component, were it not for outliers."""
         return np.sqrt(self.signal.var(0) + np.square(self.chance.size).mean(0))
@@ -60,34 +68,31 @@ class Parts:
 def explain(network: SeriesVAE, panel: Panel, periods: list[float], stretch: int) -> list[Parts]:
     """Take each series apart. The stretches of a long one are faded into each other."""
     (length, width), values = panel.values.shape, panel.values
-    # The layers are those of `_layers`, and last the weight.
-    totals = np.zeros((width, len(periods) + 8, length))
+    totals = np.zeros((width, 2 + len(periods) + _CHANCE_LAYERS, length))  # As in `_layers`
+    weights = np.zeros((width, 1, length))
     responses = np.zeros((len(panel), width, RESPONSE_LENGTH))
     responses[..., 0] = 1e-9  # A constant series has no other.
     for batch, posterior in conditioned(network, values, covering(panel, stretch), periods):
-        if posterior is None:
+        for one in batch:
+            weights[one.column, 0, one.rows] += one.fade
+        if posterior is None:  # A constant is its own trend, and has a power of 1.
             for one in batch:
                 totals[one.column, 0, one.rows] += one.fade * values[one.known[0], one.column]
-                totals[one.column, -2:, one.rows] += one.fade
+                totals[one.column, -1, one.rows] += one.fade
             continue
         for one, layers, response in zip(batch, *_layers(posterior, periods), strict=True):
-            _add(totals, one, layers)
+            totals[one.column, :, one.rows] += one.fade * layers[:, : len(one.fade)]
             responses[one.series, one.column] += response
-    totals[:, :-1] /= totals[:, -1:]
+    totals /= weights
     layers, responses = totals.transpose(1, 2, 0), responses / responses[..., :1]
-    layers[-6, np.isnan(values) | np.isnan(panel.lagged(values, 1)) | (layers[-4] == 0)] = np.nan
+    trend, residual, seasons = layers[0], layers[1], layers[2:-_CHANCE_LAYERS]
+    innovations, _, size, _, _ = chance = layers[-_CHANCE_LAYERS:]
+    innovations[np.isnan(values) | np.isnan(panel.lagged(values, 1)) | (size == 0)] = np.nan
     parts = []
     for i, rows in enumerate(map(panel.rows, range(len(panel)))):
-        trend, residual, seasons = layers[0, rows], layers[1, rows], layers[2:-6, rows]
-        chance = Chance(*layers[-6:-1, rows], response=responses[i].T)  # type: ignore[misc]
-        parts.append(Parts(values[rows], trend, seasons, residual, chance))
+        own = Chance._make([*chance[:, rows], responses[i].T])
+        parts.append(Parts(values[rows], trend[rows], seasons[:, rows], residual[rows], own))
     return parts
-
-
-def _add(totals: np.ndarray, stretch: Stretch, layers: np.ndarray) -> None:
-    fade = stretch.fade
-    totals[stretch.column, :-1, stretch.rows] += fade * layers[:, : len(fade)]
-    totals[stretch.column, -1, stretch.rows] += fade
 
 
 def _layers(posterior: Posterior, periods: list[float]) -> tuple[np.ndarray, np.ndarray]:

@@ -16,8 +16,8 @@ from darts_timevae.nn.series import SeriesVAE
 
 WHOLE = 512
 """So many observed points are read as one stretch, and a forecast reads no more."""
-_SHORTEST, _CYCLES = 128, 8
-_CELLS_AT_ONCE = 1_500_000
+_SHORTEST, _CYCLES = 128, 8  # The points and cycles that a stretch needs to show its character
+_CELLS_AT_ONCE = 1_500_000  # Of covariance matrices, which bounds the memory of a batch
 
 
 class Stretch(NamedTuple):

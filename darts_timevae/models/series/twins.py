@@ -17,13 +17,15 @@ from darts_timevae.models.series.chance import (
     standardised,
 )
 from darts_timevae.models.series.known import Known
-from darts_timevae.models.series.leads import Lead, find_leads, known_or_signal, leading_values
+from darts_timevae.models.series.leads import Lead, find_leads, leading_values
 from darts_timevae.models.series.model import Explained, SeriesModel
 from darts_timevae.models.series.parts import Parts
 from darts_timevae.models.variation import SHIFT, SIZE, Variation, draw_variation
 
-_REDRAWS = 8
+_REDRAWS = 8  # Tries at a twin that is no copy. A series of very few values may have none.
 _POOLED = 32  # So many series are searched together for leads.
+_SMOOTHING = 4  # Steps beyond a cycle, so that a series without seasons is smoothed too
+_WALK_WINDOWS = 4  # A walk from the start of a long series would end far from anything seen.
 
 
 class Twins:
@@ -38,9 +40,10 @@ class Twins:
         variation: float,
     ) -> None:
         self.model, self.source, self.leads, self.noise = model, source, leads, noise
-        shut = source.known.closed
+        self.leading = leading_values(model, source)
+        closed = source.known.closed
         shown = np.where(
-            shut & (~shut & ~np.isnan(source.values)).any(axis=0), np.nan, source.values
+            closed & (~closed & ~np.isnan(source.values)).any(axis=0), np.nan, source.values
         )
         self.support = Support.of(shown)
         self.rules = Support.of(source.values).narrowed(model.rules.obeyed_by(source.values))
@@ -79,7 +82,7 @@ class Twins:
         level, deviation = self.parts.trend.mean(0), self.parts.deviation
         size, shift = gains.size[:, None, None], gains.shift[:, None, None]
         if len(level) > 1:
-            slow = uniform_filter1d(self.parts.signal, self.model.cycle + 4, axis=0)
+            slow = uniform_filter1d(self.parts.signal, self.model.cycle + _SMOOTHING, axis=0)
             shift = np.abs(shift) * correlated(slow, (len(size), 1), rng)
         # Near a true zero, level and movement grow together. Elsewhere zero means nothing.
         anchored = (self.rules.lower >= 0) & (level * SIZE <= SHIFT * deviation)
@@ -117,7 +120,7 @@ class Twins:
         """Past covariates with codes stay real. After their end, they replay their own past."""
         if not self.model.coded:
             return np.zeros((count, length, 0))
-        real = leading_values(self.model, self.source)[:, list(self.model.coded)]
+        real = self.leading[:, list(self.model.coded)]
         rows = other_rows(len(real), count, length - len(real), self.model.cycle, rng)
         replayed = real[rows[:, : length - len(real)]]
         return np.hstack([np.broadcast_to(real, (count, *real.shape)), replayed])
@@ -138,14 +141,14 @@ class Twins:
 
     def _wander(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         walk = correlated(standardised(self.parts.chance.innovations), shape, rng).cumsum(1)
-        # A walk from the start of a long series would end far from anything seen.
-        return walk - uniform_filter1d(walk, min(4 * self.model.window, 2 * shape[1]), axis=1)
+        memory = min(_WALK_WINDOWS * self.model.window, 2 * shape[1])
+        return walk - uniform_filter1d(walk, memory, axis=1)
 
     def _own_parts(self) -> Parts:
         """The parts of the series, with its followers less their answers to the leaders."""
-        own, known = self.source.parts.plain.copy(), leading_values(self.model, self.source)
+        own = self.source.parts.plain.copy()
         for lead in self.leads:
-            own[:, lead.follower] -= lead.answer(known[:, lead.leader])
+            own[:, lead.follower] -= lead.answer(self.leading[:, lead.leader])
             own[: lead.lag, lead.follower] = np.nan  # These answer to what nobody saw.
         followers = sorted({lead.follower for lead in self.leads})
         again = self.model.parts(self.source.panel.with_values(own[:, followers]))[0]
@@ -157,7 +160,7 @@ class Twins:
         if term is None:
             return 0.0
         driven = (parts.signal * term.share + term.amount).var(0)
-        own = (known_or_signal(parts) - parts.seasonality).var(0)
+        own = (parts.filled - parts.seasonality).var(0)
         return float(np.max(driven / np.maximum(driven + own, 1e-300)))
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from darts_timevae.data.marginals import few
 from darts_timevae.data.panel import Panel
 from darts_timevae.models.series.chance import in_own_units, redraw
-from darts_timevae.models.series.leads import known_or_signal
 from darts_timevae.models.series.occurrence import is_sparse
 from darts_timevae.models.series.twins import Twins
 from darts_timevae.models.variation import draw_variation
@@ -28,7 +27,8 @@ _LATER = 1.5  # The others start up to so many horizons after that.
 _AT_THE_END_NEW, _ELSEWHERE_NEW = 0.2, 0.6
 _UNKNOWN_SPREAD = 0.85  # Of the forecast, where it is not known what the forecaster needs
 _PROBABILISTIC_SPREAD = 1.2  # A forecaster's own errors add to those that it is shown.
-_GROSS = 20  # Standard units
+_GROSS = 20  # Standard units. A value further out is mistyped, and must not recur in every twin.
+_WINDOWS_AHEAD = 4  # For an unknown forecaster. Further on, the model's forecast says little.
 
 
 class Rows(NamedTuple):
@@ -51,7 +51,7 @@ class Piece(NamedTuple):
 def steps_ahead(length: int, window: int, rows: Rows | None) -> int:
     """How far twins would go on, if future covariates allow it."""
     if rows is None:
-        return min(length // 2, 4 * window)
+        return min(length // 2, _WINDOWS_AHEAD * window)
     return rows.horizon + int(np.ceil(_LATER * rows.horizon))
 
 
@@ -79,7 +79,7 @@ def training_twins(
         return
     span = n if rows is None else rows.span
     start = 0 if rows is None else max(n - rows.lookback, 0)
-    made = _onward(twins, longer, ends, rows, rng)
+    made = _continued(twins, longer, ends, rows, rng)
     for end in np.unique(ends).tolist():
         yield Piece(made[ends == end, start : n + end], start, n + end - span)
 
@@ -101,7 +101,7 @@ def _share_out(count: int, n: int, ahead: int, rows: Rows | None) -> tuple[int, 
     ).astype(int)
 
 
-def _onward(
+def _continued(
     twins: Twins, longer: Panel, ends: np.ndarray, rows: Rows | None, rng: np.random.Generator
 ) -> np.ndarray:
     """Return (twin, step, component) values over all of `longer`, of which `ends` count."""
@@ -120,9 +120,7 @@ def _onward(
 
     steady, share = parts.trend + parts.seasonality, new[:, None, None]
     fresh = in_own_units(share * redraw(parts.chance, count, model.cycle, rng), parts.chance)
-    # A mistyped value would otherwise be repeated in every twin.
-    known = known_or_signal(parts)
-    odd = np.abs(parts.chance.outliers) > _GROSS
+    known, odd = parts.filled, np.abs(parts.chance.outliers) > _GROSS
     past = steady + np.sqrt(1 - share**2) * (np.where(odd, parts.signal, known) - steady) + fresh
     gains = draw_variation(twins.variation, count, rng)
     gains = gains._replace(size=gains.size**new, shift=gains.shift * new)

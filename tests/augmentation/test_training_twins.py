@@ -203,3 +203,18 @@ def test_a_share_of_zero_is_plain_training_and_others_need_batches(seasonal, net
         AugmentedForecaster(linear(), synthetic_share=0.5)
     with pytest.raises(ValueError, match=r"from 0\.01 to 0\.99"):
         AugmentedForecaster(network(), synthetic_share=2)
+
+
+@pytest.mark.parametrize("generator", [TimeVAE(), RandomScaling()], ids=["TimeVAE", "scaling"])
+def test_a_twin_is_paired_with_its_source_whatever_the_metadata_says(seasonal, generator):
+    panel = [
+        seasonal(level=10.0**i, seed=i, freq=freq).with_metadata({"source": 0}) + 5
+        for i, freq in enumerate(["MS", "QS", "MS", "QS"])
+    ]
+    weights = [one.with_values(np.full((60, 1), i + 1.0)) for i, one in enumerate(panel)]
+    made = augment(panel, sample_weight=weights, generator=generator, ratio=2, variation=0)
+    sources = [twin.metadata["source"] for twin in made["series"][4:]]
+    assert sorted(sources) == [0, 0, 1, 1, 2, 2, 3, 3]
+    for i, twin, weight in zip(sources, made["series"][4:], made["sample_weight"][4:], strict=True):
+        assert twin.values().mean() == pytest.approx(panel[i].values().mean(), rel=0.2)
+        assert (weight.values() == i + 1).all()

@@ -32,7 +32,7 @@ def require_share(share: Any, model: ForecastingModel) -> float | None:
     return share
 
 
-def mixed(real: TrainingSet, synthetic: TrainingSet, share: float | None) -> TrainingSet:
+def mix(real: TrainingSet, synthetic: TrainingSet, share: float | None) -> TrainingSet:
     """Join both. Torch models draw equally often from each series, so repeats set the `share`."""
     if share is not None:
         total = max(len(synthetic.entries) / share, len(real.entries) / (1 - share))
@@ -44,7 +44,7 @@ def mixed(real: TrainingSet, synthetic: TrainingSet, share: float | None) -> Tra
 
 
 @contextmanager
-def plain_epochs(
+def unaugmented_epochs(
     model: ForecastingModel, real: TrainingSet, fit_options: dict[str, Any]
 ) -> Iterator[None]:
     """Hold each epoch to the batches that it would have on `real` alone.

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 from darts_timevae.augmentation.arms import Arms, Outcome
 from darts_timevae.augmentation.cloning import clone
-from darts_timevae.augmentation.comparison import PLAIN, SIMPLE, Comparison
+from darts_timevae.augmentation.comparison import RANDOM_SCALING, UNAUGMENTED, Comparison
 from darts_timevae.augmentation.folds import Fold, observed_span
 from darts_timevae.augmentation.forecaster import AugmentedForecaster
 from darts_timevae.augmentation.origins import Origins, Start, pick_origins, start_time
@@ -38,7 +38,7 @@ from darts_timevae.training.modes import restoring_numpy_seed
 from darts_timevae.training.quiet import quiet_lightning
 from darts_timevae.training.signals import usual_exits
 
-Rows = list[dict[str, Any]]
+_ORIGINS = 10  # Enough for a useful interval, at a cost that grows with each
 
 
 def compare_augmentation(
@@ -132,14 +132,14 @@ def compare_augmentation(
     require_augmentable(model)
     require_training(model)
     recipes = {name: Recipe.checked(one, ratio, variation) for name, one in _named(generator)}
-    if taken := set(recipes) & {PLAIN, SIMPLE, *REFERENCES}:
+    if taken := set(recipes) & {UNAUGMENTED, RANDOM_SCALING, *REFERENCES}:
         raise ValueError(f"The table already has rows named {sorted(taken)}. Pick other names.")
     _check_options(metric, metric_kwargs or {}, data_transformers or {}, fit_kwargs or {})
     seeds = as_rng(random_state).integers(2**30, size=require_integer("n_seeds", n_seeds, 1))
     horizon = _integer("forecast_horizon", forecast_horizon, model.output_chunk_length or 1)
     stride = _integer("stride", stride, horizon)
     if n_origins is not None or start is None:
-        n_origins = _integer("n_origins", n_origins, 10)
+        n_origins = _integer("n_origins", n_origins, _ORIGINS)
 
     real = TrainingSet.checked(series, past_covariates, future_covariates, sample_weight)
     if len({one.has_range_index for one in real.series}) > 1:
@@ -174,7 +174,7 @@ def compare_augmentation(
         del references[SEASONAL_NAIVE]
     arms = Arms(
         clone(model),
-        {**recipes, SIMPLE: Recipe.checked(RandomScaling(), ratio, 1.0)},
+        {**recipes, RANDOM_SCALING: Recipe.checked(RandomScaling(), ratio, 1.0)},
         horizon,
         data_transformers or {},
         fit_kwargs or {},
@@ -207,7 +207,7 @@ class _Backtest:
     origins: Origins
     scorers: list[Scorer]
 
-    def run(self, origin: int, seed: int, with_references: bool) -> Rows:
+    def run(self, origin: int, seed: int, with_references: bool) -> list[dict[str, Any]]:
         """Score each method's forecasts from one origin."""
         model, horizon = self.arms.model, self.arms.horizon
         fold = Fold.cut(
@@ -222,7 +222,7 @@ class _Backtest:
             outcomes = self.arms.run(fold, seed)
             for name, reference in self.references.items() if with_references else ():
                 outcomes[name] = Outcome([one[-horizon:] for one in reference(fold, seed)])
-        n_samples, rows = outcomes[PLAIN].forecasts[0].n_samples, []
+        n_samples, rows = outcomes[UNAUGMENTED].forecasts[0].n_samples, []
         labels = {"origin": origin, "time": self.origins.times[origin]}
         for name, (forecasts, synthetic, steps) in outcomes.items():
             for i, forecast in zip(fold.positions, forecasts, strict=True):
