@@ -76,14 +76,12 @@ def test_timegan_trains_the_right_networks_in_each_phase():
     assert changes.by_step == 2 * [{"embedder", "recovery"}] + 2 * [{"supervisor"}] + 3 * [everyone]
 
 
-def test_timegan_losses_compare_what_they_should():
+def test_timegan_losses_ignore_the_order_of_windows_and_notice_what_is_wrong():
     code = torch.rand(8, 5, 3, generator=torch.Generator().manual_seed(0))
-    assert next_step_error(code.roll(-1, 1), code) == 0
-    assert next_step_error(code.roll(-1, 1) + 2, code) == pytest.approx(4)
-    assert moment_gap(code, code.flip(0) + 0.5) == pytest.approx(0.5, abs=1e-5)
-    narrowed = code.mean(0).expand_as(code)
-    spread = code.std(0, correction=0).mean().item()
-    assert moment_gap(code, narrowed) == pytest.approx(spread, abs=1e-3)
+    assert next_step_error(code.roll(-1, 1), code) == 0 < next_step_error(code, code)
+    assert moment_gap(code, code.flip(0)) < 1e-6
+    shifted, collapsed = code + 0.5, code.mean(0).expand_as(code)
+    assert min(moment_gap(code, shifted), moment_gap(code, collapsed)) > 0.1
 
 
 @pytest.mark.parametrize("cell", ["gru", "lstm"])

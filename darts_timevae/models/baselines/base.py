@@ -1,13 +1,14 @@
 """What the baselines share: options, scaling to [0, 1], training, sampling and their state."""
 
 from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from darts_timevae.data.checks import require_integer, require_number
+from darts_timevae.data.checks import Seed, require_integer, require_number
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.request import Request
 from darts_timevae.models.base import GenerativeModel
@@ -19,42 +20,43 @@ from darts_timevae.training.options import step_budget
 from darts_timevae.training.plan import Plan
 from darts_timevae.training.trainer import train
 
-_DEFAULT_WINDOW = 24
-_MAX_BATCH_STATES = 200_000_000
+_DEFAULT_WINDOW = 24  # As in the TimeVAE paper's experiments
+_MAX_BATCH_STATES = 200_000_000  # Several GB, once gates and gradients are counted
+# Steps are made one after another, so even long series need company to be quick.
+_CHUNK_STEPS = 256
 
 
+@dataclass(eq=False, repr=False)
 class Baseline(GenerativeModel):
     """The base of the recurrent generators, which see each component scaled to [0, 1].
 
-    Attributes
-    ----------
-    default_steps
-        The training steps that are taken unless `max_steps` is set.
+    The fields are the options, which `darts_timevae.baselines` describes. A subclass restates
+    those whose default differs, and sets the `default_steps` that stand in for `max_steps`.
     """
 
     default_steps: ClassVar[int]
     _denoises: ClassVar[bool] = False
 
-    def __init__(
-        self,
-        *,
-        cell: Cell,
-        hidden_dim: int | None,
-        n_rnn_layers: int,
-        batch_size: int,
-        learning_rate: float,
-        **common: Any,
-    ) -> None:
-        if cell not in ("gru", "lstm"):
-            raise ValueError(f"`cell` must be 'gru' or 'lstm', not {cell!r}.")
-        self.cell = cell
-        self.hidden_dim = (
-            None if hidden_dim is None else require_integer("hidden_dim", hidden_dim, 1, 2048)
-        )
-        self.n_rnn_layers = require_integer("n_rnn_layers", n_rnn_layers, 1, 16)
-        self.batch_size = require_integer("batch_size", batch_size, 2, 65_536)
-        self.learning_rate = require_number("learning_rate", learning_rate, 1e-12)
-        super().__init__(**common, **vars(self))
+    window_length: int | None = None
+    _: KW_ONLY
+    max_steps: int | None = None
+    random_state: Seed = None  # type: ignore[assignment]
+    pl_trainer_kwargs: Any = None
+    cell: Cell = "gru"
+    hidden_dim: int | None = None
+    n_rnn_layers: int = 3
+    batch_size: int = 128
+    learning_rate: float = 1e-3
+
+    def __post_init__(self) -> None:
+        if self.cell not in ("gru", "lstm"):
+            raise ValueError(f"`cell` must be 'gru' or 'lstm', not {self.cell!r}.")
+        if self.hidden_dim is not None:
+            self.hidden_dim = require_integer("hidden_dim", self.hidden_dim, 1, 2048)
+        self.n_rnn_layers = require_integer("n_rnn_layers", self.n_rnn_layers, 1, 16)
+        self.batch_size = require_integer("batch_size", self.batch_size, 2, 65_536)
+        self.learning_rate = require_number("learning_rate", self.learning_rate, 1e-12)
+        super().__init__(**vars(self))
 
     def _picked(self) -> dict[str, Any]:
         return super()._picked() | {"hidden_dim": self.hidden_dim}
@@ -77,7 +79,7 @@ class Baseline(GenerativeModel):
         steps = self.max_steps = self.max_steps or step_budget(
             self.default_steps, batches.per_epoch, self.pl_trainer_kwargs
         )
-        self._network = self._build(width)
+        self._network: Any = self._build(width)
         initialise_recurrent(self._network, int(rng.integers(2**62)))
         self._losses = train(
             self._plan(batches, steps, int(rng.integers(2**62))),
@@ -106,8 +108,7 @@ class Baseline(GenerativeModel):
         labels = request.draw_labels(len(request), rng)
         generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
         values = np.empty((len(request), request.length, len(self._low)), request.schema.dtype)
-        # Steps are made one after another, so even long series need company to be quick.
-        size = min(request.length, 256) * len(self._low)
+        size = min(request.length, _CHUNK_STEPS) * len(self._low)
         for some in chunks(len(request), size, torch.device("cpu")):
             unit = self._draw(len(values[some]), request.length, noise, generator)
             values[some] = self._low + self._span * unit.numpy()

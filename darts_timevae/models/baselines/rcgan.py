@@ -1,46 +1,28 @@
 """RCGAN (Esteban, Hyland and Rätsch 2017): a recurrent generator and discriminator."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from darts_timevae.data.checks import Seed
-from darts_timevae.models.baselines.adversarial import verdict_loss
-from darts_timevae.models.baselines.base import Baseline
+from darts_timevae.models.baselines.adversarial import Adversarial, verdict_loss
 from darts_timevae.models.baselines.batches import Batches
 from darts_timevae.nn.recurrent import Cell, Recurrent
-from darts_timevae.training.alternation import Alternation, Game, require_alternation
+from darts_timevae.training.alternation import Alternation, Game
 
-_MIN_LATENT = 5
+_MIN_LATENT = 5  # With one noise component for one series, samples would have little variety.
 
 
-class RCGAN(Baseline):
+@dataclass(eq=False, repr=False, kw_only=True)
+class RCGAN(Adversarial):
     """A GAN of two recurrent networks, with fresh noise and a verdict at each step.
 
     This is the model of Esteban et al. (2017) without conditions, since the TimeVAE paper's data
     sets have no labels. Both networks learn by Adam with a momentum of 0.5, and the noise has as
     many components as the data, or five if that is more.
 
-    Parameters
-    ----------
-    window_length
-        The steps of a training window. By default 24, or the longest series if that is shorter.
-    max_steps
-        The number of steps, each of which updates both networks once. By default 20,000.
-    random_state
-        Seeds training, and the stream that `generate` draws from.
-    pl_trainer_kwargs
-        Options for Lightning's `Trainer`, on one device. By default a GPU is used if there is one.
-    cell
-        ``"lstm"`` or ``"gru"``.
-    hidden_dim
-        The size of each recurrent state. By default 100.
-    n_rnn_layers
-        The depth of each network.
-    batch_size, learning_rate
-        Of Adam.
+    See `darts_timevae.baselines` for the options.
 
     Examples
     --------
@@ -49,33 +31,10 @@ class RCGAN(Baseline):
     """
 
     default_steps = 20_000
-    _network: "_Networks"
 
-    def __init__(
-        self,
-        window_length: int | None = None,
-        *,
-        max_steps: int | None = None,
-        random_state: Seed = None,
-        pl_trainer_kwargs: dict[str, Any] | None = None,
-        cell: Cell = "lstm",
-        hidden_dim: int | None = None,
-        n_rnn_layers: int = 1,
-        batch_size: int = 28,
-        learning_rate: float = 1e-3,
-    ) -> None:
-        super().__init__(
-            window_length=window_length,
-            max_steps=max_steps,
-            random_state=random_state,
-            pl_trainer_kwargs=pl_trainer_kwargs,
-            cell=cell,
-            hidden_dim=hidden_dim,
-            n_rnn_layers=n_rnn_layers,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-        )
-        require_alternation(self._title(), self.pl_trainer_kwargs)
+    cell: Cell = "lstm"
+    n_rnn_layers: int = 1
+    batch_size: int = 28
 
     def _default_hidden(self, width: int) -> int:
         return 100

@@ -1,20 +1,21 @@
 """T-Forcing: a recurrent network that learns each step from the true steps before it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from darts_timevae.data.checks import Seed
 from darts_timevae.models.baselines.base import Baseline
 from darts_timevae.models.baselines.batches import Batches
-from darts_timevae.nn.recurrent import Cell, Recurrent
+from darts_timevae.nn.recurrent import Recurrent
 from darts_timevae.training.descent import Descent, Objective
 
 _MIN_SCALE = 1e-3  # Of a component's range. Without it, a constant has no best fit.
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TForcing(Baseline):
     """An autoregressive network trained by teacher forcing, then run on its own output.
 
@@ -23,24 +24,7 @@ class TForcing(Baseline):
     a Gaussian around each forecast and draws from it; ``generate(noise=False)`` gives the
     deterministic form. Either way, the first step comes from a Gaussian fitted to real ones.
 
-    Parameters
-    ----------
-    window_length
-        The steps of a training window. By default 24, or the longest series if that is shorter.
-    max_steps
-        The number of training steps. By default 10,000.
-    random_state
-        Seeds training, and the stream that `generate` draws from.
-    pl_trainer_kwargs
-        Options for Lightning's `Trainer`. By default, one GPU is used if there is one.
-    cell
-        ``"gru"`` or ``"lstm"``. On a CPU the second is faster, above all on small batches.
-    hidden_dim
-        The size of the recurrent state. By default four per component, from 16 to 256.
-    n_rnn_layers
-        The depth of the network.
-    batch_size, learning_rate
-        Of Adam. The rate is the peak of a schedule that warms up and decays.
+    See `darts_timevae.baselines` for the options.
 
     Examples
     --------
@@ -50,32 +34,8 @@ class TForcing(Baseline):
 
     default_steps = 10_000
     _denoises = True
-    _network: "_Autoregression"
 
-    def __init__(
-        self,
-        window_length: int | None = None,
-        *,
-        max_steps: int | None = None,
-        random_state: Seed = None,
-        pl_trainer_kwargs: dict[str, Any] | None = None,
-        cell: Cell = "gru",
-        hidden_dim: int | None = None,
-        n_rnn_layers: int = 3,
-        batch_size: int = 128,
-        learning_rate: float = 1e-2,
-    ) -> None:
-        super().__init__(
-            window_length=window_length,
-            max_steps=max_steps,
-            random_state=random_state,
-            pl_trainer_kwargs=pl_trainer_kwargs,
-            cell=cell,
-            hidden_dim=hidden_dim,
-            n_rnn_layers=n_rnn_layers,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-        )
+    learning_rate: float = 1e-2
 
     def _default_hidden(self, width: int) -> int:
         return min(max(4 * width, 16), 256)

@@ -1,18 +1,14 @@
 """TimeGAN (Yoon, Jarrett and van der Schaar 2019): a GAN in a learned, supervised embedding."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from darts_timevae.data.checks import Seed
-from darts_timevae.models.baselines.adversarial import verdict_loss
-from darts_timevae.models.baselines.base import Baseline
+from darts_timevae.models.baselines.adversarial import Adversarial, verdict_loss
 from darts_timevae.models.baselines.batches import Batches
-from darts_timevae.nn.recurrent import Cell
-from darts_timevae.training.alternation import Alternation, Game, require_alternation
+from darts_timevae.training.alternation import Alternation, Game
 
 # The weights of the losses and the rules of turn-taking are those of the authors' experiments,
 # which go beyond the equations of their paper.
@@ -24,31 +20,14 @@ _GENERATOR_TURNS = 2
 _RESTING_LOSS = 0.15  # A discriminator that does better than this waits for the generator.
 
 
-class TimeGAN(Baseline):
+class TimeGAN(Adversarial):
     """A GAN that works in the embedding of a recurrent auto-encoder (Yoon et al. 2019).
 
     Training has three phases of equal length. The embedder and the recovery learn to reconstruct;
     the supervisor learns the next step of the embedding; then these, the generator and the
     discriminator learn together. The defaults are those of the authors' Stocks experiment.
 
-    Parameters
-    ----------
-    window_length
-        The steps of a training window. By default 24, or the longest series if that is shorter.
-    max_steps
-        The steps of all three phases together. By default 30,000.
-    random_state
-        Seeds training, and the stream that `generate` draws from.
-    pl_trainer_kwargs
-        Options for Lightning's `Trainer`, on one device. By default a GPU is used if there is one.
-    cell
-        ``"gru"`` or ``"lstm"``. On a CPU the second is faster, above all on small batches.
-    hidden_dim
-        The size of each recurrent state and of the embedding. By default 24.
-    n_rnn_layers
-        The depth of each network. The supervisor has one layer fewer.
-    batch_size, learning_rate
-        Of Adam.
+    See `darts_timevae.baselines` for the options.
 
     Examples
     --------
@@ -57,33 +36,6 @@ class TimeGAN(Baseline):
     """
 
     default_steps = 30_000
-    _network: "_Networks"
-
-    def __init__(
-        self,
-        window_length: int | None = None,
-        *,
-        max_steps: int | None = None,
-        random_state: Seed = None,
-        pl_trainer_kwargs: dict[str, Any] | None = None,
-        cell: Cell = "gru",
-        hidden_dim: int | None = None,
-        n_rnn_layers: int = 3,
-        batch_size: int = 128,
-        learning_rate: float = 1e-3,
-    ) -> None:
-        super().__init__(
-            window_length=window_length,
-            max_steps=max_steps,
-            random_state=random_state,
-            pl_trainer_kwargs=pl_trainer_kwargs,
-            cell=cell,
-            hidden_dim=hidden_dim,
-            n_rnn_layers=n_rnn_layers,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-        )
-        require_alternation(self._title(), self.pl_trainer_kwargs)
 
     def _default_hidden(self, width: int) -> int:
         return 24
