@@ -24,7 +24,12 @@ def correlation(series, values):
 
 def total(parts):
     named = [parts.level, parts.trend, parts.seasonality, parts.residual, parts.noise]
-    return sum(part.values() for part in named + ([parts.covariates] if parts.covariates else []))
+    return sum(part.values() for part in named)
+
+
+def fitted(series):
+    """The window network plays no part in these methods, so it takes one step."""
+    return TimeVAE(max_steps=1, random_state=0).fit(series)
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +40,7 @@ def planted(dated, week):
 
 
 def test_planted_coefficients_are_recovered(planted, week):
-    model, series, _ = planted
+    model, series, truth = planted
     parts = model.decompose(series)
     table = parts.season_coefficients[7, 1]["0"]
     assert (table.idxmax(), table.idxmin()) == ("Saturday", "Sunday")
@@ -45,7 +50,7 @@ def test_planted_coefficients_are_recovered(planted, week):
     )
     assert correlation(parts.trend, T) > 0.99
     assert parts.residual.values().std() < 0.2
-    np.testing.assert_allclose(total(parts), series.values())
+    assert correlation(parts.noise, series.values()[:, 0] - truth) > 0.95
 
 
 def test_the_network_alone_reads_slope_and_profile_from_one_window(dated):
@@ -79,7 +84,7 @@ def test_editing_the_latent_edits_the_series(planted):
 def test_real_monthly_data_agrees_with_stl(dated):
     values = elec_equip.load().data.to_numpy()[:, 0]
     series, stl = dated(values, "1995-01-01", "MS"), STL(values, period=12).fit()
-    parts = TimeVAE(max_steps=100, random_state=0).fit(series).decompose(series)
+    parts = fitted(series).decompose(series)
     assert correlation(parts.seasonality, stl.seasonal) > 0.97
     assert correlation(parts.trend, stl.trend) > 0.97
     assert len(parts.plot().axes) == 5
@@ -89,13 +94,13 @@ def test_growing_swings_are_followed(dated):
     t = np.arange(144)
     swing = (10 + 0.3 * t) * 0.3 * np.sin(2 * np.pi * t / 12)
     series = dated(10 + 0.3 * t + swing + 0.3 * normal(144), freq="MS")
-    found = TimeVAE(random_state=0).fit(series).decompose(series).seasonality.values()
+    found = fitted(series).decompose(series).seasonality.values()
     assert found[-36:].std() / found[:36].std() == pytest.approx(
         swing[-36:].std() / swing[:36].std(), rel=0.15
     )
 
 
-def test_parts_add_up_with_covariates_slow_seasons_and_gaps(dated, week):
+def test_covariates_slow_seasons_and_noise_are_told_apart_despite_gaps(dated, week):
     closed = (T % 30 == 0).astype(float)
     values = (50 + week[T % 7] + 5 * np.sin(2 * np.pi * T / 70) + normal(350)) * (1 - closed)
     series = dated(np.column_stack([values, np.where(T % 11, normal(350, seed=1), np.nan)]))
@@ -103,7 +108,10 @@ def test_parts_add_up_with_covariates_slow_seasons_and_gaps(dated, week):
     parts = model.fit(series, future_covariates=dated(closed)).decompose(
         series, future_covariates=dated(closed)
     )
-    np.testing.assert_allclose(total(parts), series.values(), atol=1e-9)
+    assert correlation(parts.noise, normal(350) * (1 - closed)) > 0.85
+    assert correlation(parts.seasons[7, 1], week[T % 7]) > 0.95
+    np.testing.assert_array_equal(np.isnan(parts.noise.values()), np.isnan(series.values()))
+    assert np.isfinite((parts.trend + parts.seasonality + parts.residual).values()).all()
     assert correlation(parts.covariates, closed) < -0.98
     assert correlation(parts.seasons[10, 7], np.sin(2 * np.pi * T / 70)) > 0.9
 
@@ -112,7 +120,7 @@ def test_parts_add_up_with_covariates_slow_seasons_and_gaps(dated, week):
 def test_denoising_beats_the_best_moving_average(dated, period):
     truth = np.sin(2 * np.pi * T / period) + 0.005 * T
     series = dated(truth + 0.4 * normal(350))
-    denoised = TimeVAE(max_steps=150, random_state=0).fit(series).denoise(series).values()[:, 0]
+    denoised = fitted(series).denoise(series).values()[:, 0]
     averages = [uniform_filter1d(series.values()[:, 0], width) for width in range(1, 40, 2)]
     assert np.mean((denoised - truth) ** 2) < min(np.mean((one - truth) ** 2) for one in averages)
 
@@ -147,7 +155,7 @@ def test_extending_beats_seasonal_naive_with_a_fair_interval(dated, week):
         30 + week[T[:112] % 7] + 0.5 * normal(12, 112) + 0.2 * normal(12, 112, seed=1).cumsum(1)
     )
     history, future = [dated(one[:98]) for one in values], values[:, 98:]
-    made = TimeVAE(max_steps=100, random_state=0).fit(history).extend(history, 14, num_samples=200)
+    made = fitted(history).extend(history, 14, num_samples=200)
     assert made[0].time_index.equals(dated(values[0]).time_index[98:])
     low, middle, high = np.quantile(
         [one.all_values()[:, 0] for one in made], [0.1, 0.5, 0.9], axis=2

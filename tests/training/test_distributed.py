@@ -10,21 +10,27 @@ def loopback(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
 
 
-@pytest.mark.parametrize("strategy", ["ddp_spawn", "ddp_fork"])
-def test_what_child_processes_learn_reaches_the_parent(run_script, strategy):
-    done = run_script(f"""
+def test_what_child_processes_learn_reaches_the_parent(run_script):
+    done = run_script("""
+        import json
+
         import numpy as np
 
         from darts_timevae import TimeVAE
 
-        if __name__ == "__main__":
+        def half_a_cycle_apart(strategy):
             data = np.sin(np.arange(24) / 2 + np.arange(100)[:, None])[..., None]
-            trainer = dict(accelerator="cpu", devices=2, strategy="{strategy}")
+            trainer = dict(accelerator="cpu", devices=2, strategy=strategy)
             model = TimeVAE(seasons=None, max_steps=80, random_state=0, pl_trainer_kwargs=trainer)
             means = model.fit(data).generate(n_series=50, noise=False, as_array=True)
-            print(np.corrcoef(means[:, :-6].ravel(), means[:, 6:].ravel())[0, 1])
+            return np.corrcoef(means[:, :-6].ravel(), means[:, 6:].ravel())[0, 1]
+
+        if __name__ == "__main__":  # One script tries both, since starting it takes seconds.
+            print(json.dumps([half_a_cycle_apart(one) for one in ("ddp_fork", "ddp_spawn")]))
     """)
-    assert float(done.stdout.split()[-1]) < -0.8  # Half a cycle apart
+    forked, spawned = json.loads(done.stdout.splitlines()[-1])
+    assert forked < -0.8
+    assert spawned < -0.8
 
 
 def test_two_processes_see_different_batches_and_end_with_one_model(run_script, tmp_path):
