@@ -5,7 +5,6 @@ Run it as `python examples/compare.py [plot.png]`. The data ships with statsmode
 
 import sys
 
-import pandas as pd
 from darts import TimeSeries
 from darts.models import LinearRegressionModel
 from statsmodels.datasets import elec_equip
@@ -13,14 +12,12 @@ from statsmodels.datasets import elec_equip
 from darts_timevae import compare_augmentation
 
 # EU manufacture of electrical equipment, from Eurostat.
-values = elec_equip.load().data.iloc[:, 0]
-dates = pd.date_range(values.index[0], periods=len(values), freq="MS")
-series = TimeSeries.from_times_and_values(dates, values.to_numpy())[-96:]
+series = TimeSeries.from_dataframe(elec_equip.load().data, freq="MS")[-96:]
 
 model = LinearRegressionModel(lags=24, output_chunk_length=6)
 result = compare_augmentation(model, series, n_seeds=2)
 print(result)
 
 path = sys.argv[1] if len(sys.argv) > 1 else "compare.png"
-result.plot().figure.savefig(path, dpi=120)
+result.plot().figure.savefig(path, dpi=90)
 print(f"Saved {path}")

@@ -5,16 +5,14 @@ Run it as `python examples/decompose.py [plot.png]`. The data ships with statsmo
 
 import sys
 
-import pandas as pd
 from darts import TimeSeries
 from statsmodels.datasets import elec_equip
 
 from darts_timevae import TimeVAE
 
 # EU manufacture of electrical equipment, from Eurostat.
-values = elec_equip.load().data.iloc[:, 0]
-dates = pd.date_range(values.index[0], periods=len(values), freq="MS")
-series = TimeSeries(dates, values.to_numpy(), components=["electrical equipment"])
+series = TimeSeries.from_dataframe(elec_equip.load().data, freq="MS")
+series = series.with_columns_renamed(series.components[0], "electrical equipment")
 
 model = TimeVAE(random_state=0).fit(series)
 parts = model.decompose(series)

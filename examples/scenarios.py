@@ -6,23 +6,23 @@ Run it as `python examples/scenarios.py [plot.png]`. The data ships with statsmo
 import sys
 
 import matplotlib.pyplot as plt
-import pandas as pd
+import numpy as np
 from darts import TimeSeries
 from statsmodels.datasets import elec_equip
 
 from darts_timevae import TimeVAE
 
 # EU manufacture of electrical equipment, from Eurostat.
-values = elec_equip.load().data.iloc[:, 0]
-dates = pd.date_range(values.index[0], periods=len(values), freq="MS")
-series = TimeSeries(dates, values.to_numpy())[-84:]
+series = TimeSeries.from_dataframe(elec_equip.load().data, freq="MS")[-84:]
+# It is unusually clean, and faults are sized by the noise, so it gets some.
+series += series.with_values(np.random.default_rng(0).normal(0, 2, (84, 1)))
 parts = TimeVAE(random_state=0).fit(series).decompose(series)
 
 slump = parts.shift_level(-20, start="2013-01-01").change_trend(0.5, start="2014-01-01")
 scenarios = {
     "a slump and a recovery": (slump.series, None),
     "half the season": (parts.scale_season(0.5).series, None),
-    "outliers": parts.inject_outliers(4, size=12, random_state=0),
+    "outliers": parts.inject_outliers(4, size=40, random_state=0),
     "changepoints": parts.inject_changepoints(2, size=10, random_state=0),
 }
 figure, axes = plt.subplots(2, 2, sharex=True, figsize=(11, 5), layout="constrained")
