@@ -16,7 +16,7 @@ rng = np.random.default_rng(0)
 days = pd.date_range("2022-01-01", "2024-12-31")
 weeks = {"mall": [-8, -8, -5, 0, 8, 25, -12], "office": [12, 12, 12, 12, 7, -25, -30]}
 shops, promotions = [], []
-for kind in ["mall", "office"] * 5:
+for kind in ["mall"] * 9 + ["office"]:
     promoted = (rng.random(len(days)) < 0.04).astype(float)
     summer = 20 * np.sin(2 * np.pi * (days.dayofyear.to_numpy() - 100) / 365)
     sales = rng.poisson((100 + summer + np.take(weeks[kind], days.dayofweek)) * (1 + promoted))

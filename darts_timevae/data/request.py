@@ -112,6 +112,9 @@ class Request:
         stamps = self.schema.calendar.stamps(self.start, rows.ravel())
         return Panel(np.empty((rows.size, 0)), stamps, bounds, future)
 
+    def first_stamps(self) -> np.ndarray:
+        return self.schema.calendar.stamps(self.start, self.offsets)
+
     def redate(self, series: slice, offsets: np.ndarray) -> None:
         if not self.dated:
             self.offsets[series] = offsets.clip(0, max(self.schema.spans.end - self.length, 0))

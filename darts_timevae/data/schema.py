@@ -79,8 +79,7 @@ class Schema:
             schema._require_visible_conditions(panel)
             schema.statics, labels = Statics.fit(targets, names)
             if not keep_identifiers:
-                schema.statics, moved = schema.statics.anonymised()
-                labels = moved[labels]
+                schema.statics, labels = schema.statics.anonymised(labels)
             panel = schema._find_categories(targets, panel, list(categorical))
             start, end = pd.Index([panel.stamps.min(), panel.stamps.max()]).tolist()
             # Series may differ in their anchor, such as the day of the week.
@@ -143,6 +142,10 @@ class Schema:
     def names(self) -> list[str]:
         """The columns of a panel: targets, then past covariates."""
         return self.components + self.past
+
+    @property
+    def precision(self) -> float:
+        return float(np.finfo(self.dtype).eps)
 
     def sums(self) -> dict[int, list[int]]:
         """The hierarchy, as the bottom-level columns under each total."""
@@ -324,7 +327,7 @@ class Schema:
         return dressed(template, self.past, values, {"synthetic": True}, index)
 
     def state(self) -> dict[str, Any]:
-        parts = {"statics": vars(self.statics), "spans": vars(self.spans)}
+        parts = {"statics": self.statics.state(), "spans": vars(self.spans)}
         return vars(self) | {"calendar": self.calendar.state(), **parts}
 
     @classmethod

@@ -33,6 +33,8 @@ class Statics:
     labels: list[dict[str, list[Any]]]
     counts: np.ndarray  # The number of series with each label.
     forms: dict[str, dict[str, Any]] = field(default_factory=dict)  # Of each column; see `_note`
+    # By column, the values that one series alone has, with its position and label. Never saved.
+    rare: dict[str, dict[Any, tuple[int, int]]] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, panel: list[TimeSeries], components: list[str]) -> tuple[Self, np.ndarray]:
@@ -66,11 +68,11 @@ class Statics:
                 form["categories"] = [cell for cell in known if cell is not None]
         return cls(labels, np.bincount(of_series), forms), of_series
 
-    def anonymised(self) -> tuple["Statics", np.ndarray]:
-        """Drop all that belongs to one series alone. Also return what became of each label."""
+    def anonymised(self, of_series: np.ndarray) -> tuple["Statics", np.ndarray]:
+        """Drop all that belongs to one series alone. Also return the new label of each series."""
         if self.counts.sum() == 1:
             return self, np.zeros(1, np.int64)
-        columns, forms = {}, {}
+        columns, forms, firsts = {}, {}, np.unique(of_series, return_index=True)[1]
         for name, form in self.forms.items():
             cells = [tuple(label.get(name, ())) for label in self.labels]
             columns[name], added = identifiers.anonymised(name, cells, self.counts)
@@ -87,7 +89,26 @@ class Statics:
         positions = {key: k for k, key in enumerate(sorted(set(keys), key=repr))}
         moved = np.array([positions[key] for key in keys])
         labels = [{name: list(cell) for name, cell in key} for key in positions]
-        return Statics(labels, np.bincount(moved, self.counts).astype(np.int64), forms), moved
+        rare = {
+            name: {
+                label[name][0]: (int(firsts[k]), int(moved[k]))
+                for k, label in enumerate(self.labels)
+                if tuple(label.get(name, ())) != cells[k]
+            }
+            for name, cells in columns.items()
+            if not forms[name].keys() & {"fresh", "bands"}
+        }
+        return Statics(labels, np.bincount(moved[of_series]), forms, rare), moved[of_series]
+
+    def lone(self, request: Mapping[str, Any]) -> tuple[str, int, int] | None:
+        """The column, series and label, where `request` names a value that one series alone has."""
+        for name, wanted in request.items():
+            if not isinstance(wanted, list) and wanted in self.rare.get(name, {}):
+                return name, *self.rare[name][wanted]
+        return None
+
+    def state(self) -> dict[str, Any]:
+        return {"labels": self.labels, "counts": self.counts, "forms": self.forms}
 
     @property
     def columns(self) -> list[str]:
@@ -118,13 +139,16 @@ class Statics:
     def matching(self, request: Mapping[str, Any]) -> np.ndarray:
         """Whether each label fits `request`. A measurement is fitted by those nearest to it."""
         match = np.ones(len(self.labels), bool)
-        measurements = []
+        measurements, lone = [], self.lone(request)
         for name, wanted in request.items():
             if name not in self.columns:
                 raise ValueError(
                     f"`static_covariates` names '{name}', but the model was fitted with "
                     f"{self.columns or 'none'}. Ask only for those."
                 )
+            if lone and name == lone[0]:
+                match &= np.arange(len(match)) == lone[2]
+                continue
             if "fresh" in self.forms[name]:
                 raise ValueError(
                     f"`static_covariates` names '{name}', which tells the training series apart, "
@@ -153,8 +177,10 @@ class Statics:
                 measurements.append(np.abs(_firsts(known) - wanted))
             else:
                 raise ValueError(
-                    f"`static_covariates` asks for {name}={wanted!r}, which no training series "
-                    f"has. Known values{' include' * (len(distinct) > 20)}: {distinct[:20]}."
+                    f"`static_covariates` asks for {name}={wanted!r}, which the model does not "
+                    "know. It is saved only if several training series have it, or with "
+                    f"`keep_identifiers=True`. Known values"
+                    f"{' include' * (len(distinct) > 20)}: {distinct[:20]}."
                 )
         match &= ~np.isnan(measurements).any(axis=0)
         if not match.any():
@@ -175,9 +201,12 @@ class Statics:
             wanted, form = request.get(name), self.forms[name]
             if _is_number(wanted) and len(set(cells)) == 1 and "categories" not in form:
                 cells = cells if wanted in cells else [wanted] * len(cells)
+            if self.lone({name: wanted}):
+                cells = [wanted] * len(cells)
             dtype = form["dtype"]
             if "categories" in form:
-                dtype = pd.CategoricalDtype(form["categories"], form["ordered"])
+                known = dict.fromkeys([*form["categories"], *(x for x in cells if x is not None)])
+                dtype = pd.CategoricalDtype(list(known), form["ordered"])
             cells = [np.nan if cell is None else cell for cell in cells]
             table[form["name"]] = cells if dtype is None else pd.Series(cells, dtype=dtype)
         return pd.DataFrame(table)

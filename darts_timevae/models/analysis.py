@@ -9,6 +9,7 @@ from darts import TimeSeries
 from darts.models.filtering.filtering_model import FilteringModel
 
 from darts_timevae.data.checks import Seed, SeriesLike, as_panel, require_integer
+from darts_timevae.data.instruments import Instruments
 from darts_timevae.data.panel import group_mean
 from darts_timevae.data.request import require_output
 from darts_timevae.data.seasons import period
@@ -29,6 +30,7 @@ class Analysis(GenerativeModel, FilteringModel):
 
     trend_degree: int | None
     _series: SeriesModel
+    _instruments: Instruments
 
     @plain_torch()
     def decompose(
@@ -130,7 +132,9 @@ class Analysis(GenerativeModel, FilteringModel):
     ) -> Any:
         """Return the latents of the series' overlapping windows. See `Latent`."""
         core, sources, results = self._windows(), as_panel(series), []
-        whole = self.schema.encode(sources, past_covariates, future_covariates)
+        whole = self._instruments.hide(
+            self.schema.encode(sources, past_covariates, future_covariates)
+        )
         # A window's level and spread must not depend on its gaps.
         filled = self._series.impute(whole, 1, self._rng)
         for i, (source, (values,)) in enumerate(zip(sources, filled, strict=True)):

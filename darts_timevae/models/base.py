@@ -3,7 +3,6 @@
 import inspect
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -303,14 +302,15 @@ class GenerativeModel(StoredModel):
         return values, labels
 
     def _rehearse(self) -> None:
-        schema, rng, plan = self.schema, as_rng(0), None
+        with np.errstate(all="ignore"):
+            self._new(self._small_request(), True, 0.0, as_rng(0), False, False)
+
+    def _small_request(self) -> Request:
+        schema, plan = self.schema, None
         if schema.future:
             index = schema.calendar.index(schema.calendar.first, 2)
             plan = TimeSeries(index, np.zeros((2, len(schema.future))), components=schema.future)
-        request = Request.for_series(schema, 1, 1, 2, schema.calendar.first, plan, None, rng)
-        with np.errstate(all="ignore"):
-            for dated in (True, False):
-                self._new(replace(request, dated=dated), True, 0.0, rng, False, False)
+        return Request.for_series(schema, 1, 2, 2, schema.calendar.first, plan, None, as_rng(0))
 
     @abstractmethod
     def _fit(

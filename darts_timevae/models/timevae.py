@@ -11,11 +11,14 @@ from darts_timevae.data.calendar import Season
 from darts_timevae.data.checks import Seed, require_integer, require_number
 from darts_timevae.data.effects import Effects
 from darts_timevae.data.events import Events, require_country
+from darts_timevae.data.instruments import Instruments
+from darts_timevae.data.outages import Outages
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.request import Request
 from darts_timevae.data.rules import Bounds, Rules
 from darts_timevae.data.seasons import find_seasons, period, pick_window
 from darts_timevae.data.totals import Totals
+from darts_timevae.data.upsampling import Upsampling
 from darts_timevae.models.analysis import Analysis
 from darts_timevae.models.options import as_bounds, as_names, as_profile, as_profiles, as_seasons
 from darts_timevae.models.panels.population import Population
@@ -25,12 +28,8 @@ from darts_timevae.models.series.model import SeriesModel
 from darts_timevae.models.series.weights import require_weights, shipped
 from darts_timevae.models.twinning import Twinning
 from darts_timevae.models.windows import fitting
-from darts_timevae.models.windows.calibration import Calibration
 from darts_timevae.models.windows.core import Core, Units
-from darts_timevae.models.windows.growth import Growth
-from darts_timevae.models.windows.prior import Prior
 from darts_timevae.models.windows.sampling import sample
-from darts_timevae.nn.layers import load_weights
 from darts_timevae.training.modes import plain_torch
 from darts_timevae.training.options import step_budget
 from darts_timevae.training.trainer import train
@@ -99,6 +98,8 @@ class TimeVAE(Twinning, Analysis):
 
     _core: Core | None = None
     _population: Population | None = None
+    _instruments = Instruments()
+    _lone: dict[int, Panel]  # The series with a label of their own. They are not saved.
     _memorised = False
     _training: Callable[[], None] | None = None  # Of the window network, while it is put off
 
@@ -228,7 +229,7 @@ class TimeVAE(Twinning, Analysis):
             rules = Rules.fit(
                 panel,
                 window,
-                float(np.finfo(schema.dtype).eps),
+                schema.precision,
                 schema.sums(),
                 not self.keep_identifiers,
             )
@@ -243,6 +244,8 @@ class TimeVAE(Twinning, Analysis):
         self._series = SeriesModel.fit(
             network, schema, panel, rules, shown, self.country, usual, given
         )
+        lone = (i for values in schema.statics.rare.values() for i, _ in values.values())
+        self._lone = {i: panel.select(np.array([i])) for i in lone}
         self._training = partial(
             self._fit_windows, panel, labels, given, budget, int(rng.integers(2**63)), verbose
         )
@@ -262,17 +265,33 @@ class TimeVAE(Twinning, Analysis):
         fast = [season for season in seasons if season not in slow]
         shared = self._series.shared
         effects, same = shared.effects, ([*given, *slow], window)
-        # Unlike the series-level model, the window network is shown closed steps as they are.
-        if published or (effects.seasons, self._series.window) != same or (panel.values == 0).any():
-            events = Events() if published else effects.events
-            effects = Effects.fit(
-                panel, schema.calendar, given, slow, fast, window, effects.codes, events
-            )
         rules, private = (
             self._series.rules,
             len(panel) >= crowd.FEWEST and not self.keep_identifiers,
         )
-        core = self._build(fitting.measure_units(panel, published, private), rules, effects)
+        if not published:
+            clock, cycle = schema.calendar.clock(panel.stamps), min(map(period, fast), default=1)
+            outages = Outages.fit(panel, rules.atom, clock, cycle)
+            if outages:
+                panel = outages.hide(panel)
+                rules = Rules.fit(panel, window, schema.precision, schema.sums(), private)
+            self._instruments = Instruments(
+                outages, Upsampling.find(panel, clock, schema.precision, private)
+            )
+        # Unlike the series-level model, the window network is shown closed steps as they are.
+        if (
+            published
+            or self._instruments.outages
+            or (effects.seasons, self._series.window) != same
+            or (panel.values == 0).any()
+        ):
+            events = Events() if published else effects.events
+            effects = Effects.fit(
+                panel, schema.calendar, given, slow, fast, window, effects.codes, events
+            )
+        core = self._build(
+            fitting.measure_units(panel, published, private), self._series.rules, effects
+        )
         run = partial(
             train,
             steps=budget.steps,
@@ -282,7 +301,7 @@ class TimeVAE(Twinning, Analysis):
             verbose=verbose,
         )
         losses, memorised = fitting.fit_core(
-            core, schema, panel, labels, budget, self.reconstruction_weight,
+            core, schema, panel, labels, rules, budget, self.reconstruction_weight,
             private, np.random.default_rng(seed), run,
         )  # fmt: skip
         # Gradients are clipped, so a rate that is far too high leaves the loss finite.
@@ -351,17 +370,28 @@ class TimeVAE(Twinning, Analysis):
         model, population = self._series, self._trained()._population
         # The window network knows neither the date, nor what a series keeps from window to window.
         whole = request.dated or request.length > self._window() or self._memorised
-        if population is not None and (whole or self._windows().prior is None):
+        if lone := self.schema.statics.lone(request.statics):
+            population = Population.fit(model, self._lone[lone[1]], np.array([lone[2]]), False)
+        if population is not None and (lone or whole or self._windows().prior is None):
             values, labels = population.sample(model, request, noise, variation, rng)
         else:
             values, labels = sample(self._windows(), request, noise, variation, rng)
+        if noise:
+            self._instruments.impose(values, request, model.rules, rng)
         return values if self.recipe == "paper" else model.finish_new(
             values, request, noise
         ), labels
 
+    def _rehearse(self) -> None:
+        super()._rehearse()
+        if self._population and self._core and self._core.prior:
+            with np.errstate(all="ignore"):
+                sample(self._core, self._small_request(), True, 0.0, np.random.default_rng(0))
+
     def _state(self) -> dict[str, Any]:
         population = self._trained()._population
         state = {"rules": self._series.rules.state(), "series": self._series.state()}
+        state["instruments"] = self._instruments.state()
         state |= {"population": population.state()} if population else {}
         return state if self._memorised else state | self._windows().state()
 
@@ -375,6 +405,8 @@ class TimeVAE(Twinning, Analysis):
                 shipped("default"), self.schema, self.seasons, usual, self._window(),
                 Shared.of(Effects.restore(state["effects"])), rules, Totals([], []),
             )  # fmt: skip
+        if saved := state.get("instruments"):
+            self._instruments = Instruments.restore(saved)
         if saved := state.get("population"):
             old = "copula" not in saved
             self._population = (
@@ -384,9 +416,5 @@ class TimeVAE(Twinning, Analysis):
         if self._memorised:
             return
         core = self._build(Units(**state["units"]), rules, Effects.restore(state["effects"]))
-        core.calibration = state["calibration"] and Calibration(**state["calibration"])
-        core.prior = state["prior"] and Prior(**state["prior"])
-        core.growth = Growth(**state["growth"]) if state.get("growth") else None
-        for name, network in core.networks().items():
-            load_weights(network, state["weights"][name])
+        core.restore(state)
         self._core = core

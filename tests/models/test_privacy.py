@@ -137,3 +137,13 @@ def test_parts_of_the_prior_mix_series_unless_identifiers_are_kept(private):
     members = pd.DataFrame(prior.members, columns=["series", "part", "windows"]).groupby("part")
     largest = members["windows"].max() / members["windows"].sum()
     assert largest.max() <= 0.5 if private else largest.min() == 1
+
+
+def test_a_label_of_one_series_can_be_asked_for_until_the_model_is_saved(customers, model):
+    request = {"static_covariates": {"tier": "secret-tier"}, "n_series": 20, "length": 60}
+    made = model.generate(**request)
+    assert set(statics(made)["tier"]) == {"secret-tier"}
+    assert not statics(made)["address"].str.contains("secret").any()
+    assert np.mean([x.values() for x in made]) == pytest.approx(customers[0]["area"][0], abs=3)
+    with pytest.raises(ValueError, match=r"several training series.*keep_identifiers"):
+        pickle.loads(pickle.dumps(model)).generate(**request)

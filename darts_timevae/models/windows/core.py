@@ -13,11 +13,11 @@ from darts_timevae.data.effects import Effects
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Rules
 from darts_timevae.data.seasons import period
+from darts_timevae.models.noise.model import Noise
 from darts_timevae.models.windows.calibration import Calibration
 from darts_timevae.models.windows.growth import Growth
 from darts_timevae.models.windows.prior import Prior
-from darts_timevae.nn.layers import weights_of
-from darts_timevae.nn.texture import Texture
+from darts_timevae.nn.layers import load_weights, weights_of
 from darts_timevae.nn.vae import VAE
 from darts_timevae.nn.windows import Windows
 
@@ -54,7 +54,8 @@ class Core:
     calibration: Calibration | None = None
     growth: Growth | None = None
     vae: VAE = field(init=False)
-    texture: Texture | None = field(init=False)
+    noise: Noise | None = None
+    stepwise: dict[str, np.ndarray] = field(default_factory=dict)  # The noise of an older file
 
     def __post_init__(self) -> None:
         self.vae = VAE(
@@ -67,8 +68,6 @@ class Core:
             residual=self.residual,
             published=self.published,
         )
-        noisy = len(self.rules.free) and not self.published
-        self.texture = Texture(len(self.rules.free), [m for m, _ in self.phased]) if noisy else None
 
     @property
     def width(self) -> int:
@@ -97,22 +96,13 @@ class Core:
         """The steps between the windows of a long series, in the prior as in sampling."""
         return max(self.window // 2, 1)
 
-    @property
-    def edges(self) -> np.ndarray:
-        """The value that each component rests on: its atom, or else its least training value."""
-        return np.where(np.isnan(self.rules.atom), self.units.low, self.rules.atom)
-
     def placed(self, values: int) -> "Core":
-        """Return the core with its networks on a GPU, if there is one and the job repays it."""
+        """Return the core with its network on a GPU, if there is one and the job repays it."""
         if values < 1_000_000 or not self.may_use_gpu or not torch.cuda.is_available():
             return self
         moved = copy.copy(self)
-        for name, network in self.networks().items():
-            setattr(moved, name, copy.deepcopy(network).cuda())
+        moved.vae = copy.deepcopy(self.vae).cuda()
         return moved
-
-    def networks(self) -> dict[str, torch.nn.Module]:
-        return {"vae": self.vae} | ({} if self.texture is None else {"texture": self.texture})
 
     def season_index(self, stamps: np.ndarray) -> np.ndarray:
         """Return the (row, phased season) indices of `stamps`."""
@@ -149,8 +139,18 @@ class Core:
             "prior": None if self.prior is None else self.prior.state(),
             "calibration": None if self.calibration is None else vars(self.calibration),
             "growth": self.growth and vars(self.growth),
-            "weights": {name: weights_of(network) for name, network in self.networks().items()},
+            "noise": self.noise and self.noise.state(),
+            "weights": {"vae": weights_of(self.vae), "texture": self.stepwise},
         }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Take the fitted pieces from what `state` gave, now or in an earlier format."""
+        self.prior = state["prior"] and Prior(**state["prior"])
+        self.calibration = state["calibration"] and Calibration(**state["calibration"])
+        self.growth = Growth(**state["growth"]) if state.get("growth") else None
+        self.noise = Noise.restore(state["noise"]) if state.get("noise") else None
+        self.stepwise = state["weights"].get("texture", {})
+        load_weights(self.vae, state["weights"]["vae"])
 
 
 def chunks(count: int, size_of_one: int, device: torch.device) -> list[slice]:

@@ -9,11 +9,12 @@ import torch
 from darts_timevae.data.crowd import shared_range
 from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.data.request import Request
+from darts_timevae.data.rules import Rules
 from darts_timevae.data.schema import Schema
 from darts_timevae.models.windows.calibration import Calibration
 from darts_timevae.models.windows.core import Core, Units, tensor
 from darts_timevae.models.windows.held_out import could_memorise, has_memorised, pick_rows
-from darts_timevae.models.windows.noise_loss import NoiseLoss
+from darts_timevae.models.windows.noising import fit_noise
 from darts_timevae.models.windows.objective import Elbo
 from darts_timevae.models.windows.sampling import sample
 from darts_timevae.models.windows.states import fit_prior, size_classes
@@ -82,13 +83,14 @@ def fit_core(
     schema: Schema,
     panel: Panel,
     labels: np.ndarray,
+    rules: Rules,
     budget: Budget,
     weight: float,
     private: bool,
     rng: np.random.Generator,
     train: Callable[[Descent], list[float]],
 ) -> tuple[list[float], bool]:
-    """Fit the networks, the prior and the calibration in place.
+    """Fit the network, the prior, the noise and the calibration in place. `rules` are `panel`'s.
 
     Returns the training losses, and whether the network has memorised the data. If so, it gets no
     prior, since its samples would be copies. If `private`, no part of the prior describes one
@@ -102,22 +104,12 @@ def fit_core(
     shown[held_out] = np.nan
     seen = plain * shown
     windows, ends = core.windows(panel, seen), window_ends(panel, seen, core.window)
-    for network in core.networks().values():
-        initialise(network, int(rng.integers(2**63)))
-    noise = None
+    initialise(core.vae, int(rng.integers(2**63)))
     if not core.published:
         core.units.floor, typical = _spreads(core, windows, ends)
         core.units.late = _late(core, (panel.values - plain) / panel.scale[panel.owner] / typical)
         windows.floor = tensor(core.units.floor)
-    if core.texture is not None:
-        late = core.units.late
-        noise = NoiseLoss(
-            core,
-            panel,
-            np.where(late, plain, panel.values) * shown,
-            [term * ~late for term in terms],
-        )
-    objective = Elbo(core, windows, ends, noise, budget.batch_size, weight)
+    objective = Elbo(core, windows, ends, budget.batch_size, weight)
     plan = Descent(
         objective,
         steps=budget.steps,
@@ -141,9 +133,11 @@ def fit_core(
             return losses, False
         ends = ends[crowded[panel.owner[ends]]]
     core.prior, core.growth = fit_prior(core, panel, plain, ends, labels, strata, private, rng)
+    if len(core.rules.free):
+        core.noise = fit_noise(core, panel, terms, ends, rules, budget.steps, private, rng)
     # One map cannot serve groups of far apart sizes, as it would carry values across the gap, nor
     # values that a plan of covariates or a stated profile decides.
-    if not (core.texture is None or sizes.any() or schema.future or core.effects.given):
+    if not (core.noise is None or sizes.any() or schema.future or core.effects.given):
         core.calibration = _calibrate(core, schema, panel, rng)
     return losses, False
 
@@ -168,7 +162,7 @@ def _late(core: Core, effect: np.ndarray) -> np.ndarray:
     Under the noise, an effect leaves zeros and repeats exact. But the noise model cannot follow
     one that dwarfs the noise, or one that it never saw, as a plan or a stated profile may bring.
     """
-    large = (np.nan_to_num(effect).std(0) > 8) | bool(core.effects.weights.size)
+    large = (np.nan_to_num(effect).std(0) > 8) | bool(len(core.effects.center))
     return (large & np.isnan(core.rules.atom)) | bool(core.effects.given)
 
 

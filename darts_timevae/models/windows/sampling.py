@@ -7,9 +7,12 @@ import torch
 
 from darts_timevae.data.request import Request
 from darts_timevae.data.spans import age
+from darts_timevae.models.noise.stepwise.drawing import add_stepwise_noise
 from darts_timevae.models.variation import draw_variation
 from darts_timevae.models.windows.core import Core, chunks, taper, tensor
-from darts_timevae.models.windows.noise import ROWS_AT_ONCE, add_noise
+from darts_timevae.models.windows.noising import add_noise
+
+_SERIES_AT_ONCE = 4096
 
 
 class _States(NamedTuple):
@@ -24,7 +27,10 @@ class _States(NamedTuple):
 
 
 class _Draft(NamedTuple):
-    """Series before their effects and noise. Each array broadcasts to (series, time, ...)."""
+    """Series before their effects and noise. Arrays broadcast to (series, time, ...).
+
+    One that is shorter than a window is filled up to it.
+    """
 
     mean: np.ndarray
     level: np.ndarray
@@ -42,58 +48,50 @@ def sample(
     core = core.placed(values.size)
     # States and noise are quick only for many series at once. Memory limits how many.
     fit = 4_000_000 / (max(request.length, core.window) * core.width)
-    size = max(int(min(4 * fit, max(fit, 64), ROWS_AT_ONCE)), 1)
-    size *= 16 if core.device.type == "cuda" else 1
+    size = max(int(min(4 * fit, max(fit, 64), _SERIES_AT_ONCE)), 1)
     for start in range(0, len(request), size):
         block = slice(start, start + size)
         states, labels[block] = _draw_states(core, request, block, variation, rng)
-        _fill(values[block], core, request.part(block), states, noise, variation, rng)
+        part = request.part(block)
+        if noise and not core.published:
+            values[block] = _noisy(core, part, states, bool(variation), rng)
+            continue
+        for piece in chunks(
+            len(part), max(part.length, core.window) * max(core.width, 8), core.device
+        ):
+            draft = _draft(
+                core, part.part(piece), _States(*(each[piece] for each in states)), bool(variation)
+            )
+            mean = core.effects.restore_to(draft.mean, draft.effects)[:, : part.length]
+            values[block][piece] = core.rules.impose(mean, snap=False)
     return values, labels
 
 
-def _fill(
-    out: np.ndarray,
-    core: Core,
-    request: Request,
-    states: _States,
-    noise: bool,
-    variation: float,
-    rng: np.random.Generator,
-) -> None:
-    """Turn `states` into values. All but the noise is done in pieces that stay in the cache."""
-    count, length, width = out.shape
-    pieces = chunks(count, max(length, core.window) * max(width, 8), core.device)
-    drafts = (
-        _draft(
-            core, request.part(piece), _States(*(each[piece] for each in states)), bool(variation)
-        )
-        for piece in pieces
-    )
+def _noisy(
+    core: Core, request: Request, states: _States, varied: bool, rng: np.random.Generator
+) -> np.ndarray:
+    draft, length = _draft(core, request, states, varied), request.length
     restore, late = core.effects.restore_to, core.units.late
-    if not noise:
-        for piece, draft in zip(pieces, drafts, strict=True):
-            out[piece] = core.rules.impose(restore(draft.mean, draft.effects), snap=False)
-        return
-    # The noise model reads all series of one step together, so those lie side by side.
-    steps = length if length > core.window else 1
-    values, level, spread = (
-        np.empty((size, width, count)).transpose(2, 0, 1) for size in (length, steps, steps)
+    limited = not (varied or core.effects.given or states.beyond.any()) and request.future is None
+    values = restore(draft.mean, [term * ~late for term in draft.effects if not late.all()])
+    if core.noise:
+        values = add_noise(
+            core, core.noise, values, draft.level, draft.spread, draft.season, limited, rng
+        )
+    elif core.stepwise:
+        values, level, spread, season = (x[:, :length] for x in (values, *draft[1:4]))
+        values = add_stepwise_noise(core, values, level, spread, season, limited, rng)
+    values = restore(
+        values[:, :length], [x[:, :length] * late for x in draft.effects if late.any()]
     )
-    season, on_top = np.empty((count, length, len(core.phased)), np.int64), []
-    for piece, draft in zip(pieces, drafts, strict=True):
-        under = [term * ~late for term in draft.effects] if late.any() else draft.effects
-        on_top.append([term * late for term in draft.effects if late.any()])
-        values[piece] = restore(draft.mean, under)
-        level[piece], spread[piece], season[piece] = draft.level, draft.spread, draft.season
-    limited = (
-        not (variation or core.effects.given or states.beyond.any()) and request.future is None
-    )
-    add_noise(core, values, level, spread, season, limited, rng)
-    for piece, terms in zip(pieces, on_top, strict=True):
-        noisy = restore(values[piece], terms)
-        if limited and core.calibration is not None:
-            core.calibration.apply(noisy, core.rules)
-        out[piece] = core.rules.impose(noisy)
+    if limited and core.calibration is not None:
+        core.calibration.apply(values, core.rules)
+    values = core.rules.impose(values)
+    if core.noise and any(one.readings for one in core.noise.components):
+        for j, one in zip(core.rules.free, core.noise.components, strict=True):
+            values[..., j] = one.readings.snap(values[..., j]) if one.readings else values[..., j]
+        values = core.rules.impose(values, snap=False)
+    return values
 
 
 def _window_steps(core: Core, length: int) -> np.ndarray:
@@ -120,7 +118,7 @@ def _draw_states(
         if core.growth and (hops > 1 or request.dated):
             own, calendar = request.part(block), core.calendar
             _, start, length = own.draw_lives(rng)[..., None]
-            begins = calendar.elapsed(calendar.stamps(own.start, own.offsets))[:, None]
+            begins = calendar.elapsed(own.first_stamps())[:, None]
             middles = steps.mean(1) if hops > 1 else (request.length - 1) / 2
             ages = age(begins + middles - start, length)
             core.growth.move(states[..., core.latent :], ages, rng)
@@ -149,8 +147,10 @@ def _draft(core: Core, request: Request, states: _States, varied: bool) -> _Draf
     index = season[..., : len(core.fast)][:, inside.clip(0, length - 1)]
     shape, residual = _decode(core, states, index, varied)
     if len(steps) == 1:
-        mean = states.spread * (shape[:, 0, :length] + residual[:, 0, :length])
+        mean = states.spread * (shape[:, 0] + residual[:, 0])
         mean += states.level
+        if length < core.window:
+            season, *effects = (x[:, inside[0].clip(0, length - 1)] for x in (season, *effects))
         return _Draft(mean, states.level, states.spread, season, effects)
     level, spread = states.level[:, :, None], states.spread[:, :, None]
     # Residuals of neighbouring windows are unrelated, so averaging would flatten them.

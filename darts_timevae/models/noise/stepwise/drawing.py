@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from darts_timevae.models.windows.core import Core, tensor
-from darts_timevae.nn.texture import (
+from darts_timevae.models.noise.stepwise.network import (
     BAR,
     DRAW,
     PARTS,
@@ -19,10 +18,12 @@ from darts_timevae.nn.texture import (
     SIGNALS,
     History,
     Mixture,
+    Network,
     by_component,
     predict,
     signals,
 )
+from darts_timevae.models.windows.core import Core, tensor
 
 _MOST_GAIN = 10
 
@@ -52,18 +53,47 @@ class Trail(NamedTuple):
         return cls(means, means, *mean.new_zeros(2, *mean.shape, dtype=torch.float32))
 
 
+@torch.inference_mode()
+def add_stepwise_noise(
+    core: Core,
+    mean: np.ndarray,
+    level: np.ndarray,
+    spread: np.ndarray,
+    season: np.ndarray,
+    limited: bool,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """As `add_noise`, for series of any length."""
+    means, levels, spreads = (
+        torch.from_numpy(each.transpose(1, 2, 0).take(core.rules.free, axis=1))
+        for each in (mean, level, spread)
+    )
+    generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+    stepper, seasons = Stepper(core, len(means), limited), torch.from_numpy(season).permute(1, 2, 0)
+    means.clamp_(
+        *stepper.course
+    )  # Values could not follow further, so the error would never close.
+    trail = Trail.blank(means[0])
+    for t, fixed in enumerate(
+        zip(means, levels.expand_as(means), spreads.expand_as(means), seasons, strict=True)
+    ):
+        random = [draw(means.shape[1:], generator=generator) for draw in (torch.rand, torch.randn)]
+        trail = stepper.advance(trail, Given(*fixed, *random), t)
+        mean[:, t, core.rules.free] = trail.values[0].T.numpy()
+    return mean
+
+
 class Stepper:
     """Draws the steps of series of `length`. If `limited`, values keep near the training range."""
 
     def __init__(self, core: Core, length: int, limited: bool) -> None:
-        assert core.texture is not None
-        self.texture, self.window = core.texture, core.window
+        self.texture, self.window = Network(core.stepwise), core.window
         # A long series has no window to finish, so it stays as if in the middle of one.
         self.horizon = core.window if length <= core.window else core.hop
         rules, units, free = core.rules, core.units, core.rules.free
-        device = core.device
-        constants = np.stack([rules.atom, core.edges, units.center, units.scale])[:, free, None]
-        self.atom, self.edge, self.center, self.scale = torch.from_numpy(constants).to(device)
+        edges = np.where(np.isnan(rules.atom), units.low, rules.atom)
+        constants = np.stack([rules.atom, edges, units.center, units.scale])[:, free, None]
+        self.atom, self.edge, self.center, self.scale = torch.from_numpy(constants)
         bounds = (rules.lower, rules.upper)
         lower, upper = rules.range.clip(*bounds) if limited else bounds
         limits = np.column_stack([lower, upper, rules.step, rules.origin, rules.atom])[free]
@@ -71,27 +101,22 @@ class Stepper:
         course = np.where(
             [rules.atom <= lower, rules.atom >= upper], [[-np.inf], [np.inf]], [lower, upper]
         )
-        self.course = torch.from_numpy(course[:, free, None]).to(device)
+        self.course = torch.from_numpy(course[:, free, None])
         widens = core.effects.relative & ~units.late & bool(core.effects)
-        self.most_gain = tensor(np.where(widens, _MOST_GAIN, 1)[free, None]).to(device)
+        self.most_gain = tensor(np.where(widens, _MOST_GAIN, 1)[free, None])
         self.limits = [
             _Limits(*numbers, *allowed)
             for numbers, allowed in zip(
-                limits.tolist(), self.texture.allowed[..., 0].bool().tolist(), strict=True
+                limits.tolist(),
+                self.texture.weights["allowed"][..., 0].bool().tolist(),
+                strict=True,
             )
         ]
-        self.layers = by_component(self.texture.layers())
-        self.ties = [tie[:, None, :j] for j, tie in enumerate(self.texture.ties().unbind(1))]
-        self.announce = self.texture.announce.unbind() if len(free) > 1 else ()
         # Row i of `known` is what is known after i steps.
-        self.known = torch.ones(4, 3, device=device).tril(-1)[..., None, None]
+        self.known = torch.ones(4, 3).tril(-1)[..., None, None]
         # Row i of `below` sums the chances of the choices before i. The last is out of reach.
-        self.below = torch.ones(DRAW + PARTS + 1, DRAW + PARTS, device=device).tril(-1)
+        self.below = torch.ones(DRAW + PARTS + 1, DRAW + PARTS).tril(-1)
         self.below[-1] = 2
-
-    def confine(self, means: Tensor) -> None:
-        """Move `means` to where values can follow them. Else the error would never close."""
-        means.clamp_(*self.course)
 
     def advance(self, trail: Trail, given: Given, age: int) -> Trail:
         """Draw the step that follows the `age` steps of `trail`."""
@@ -107,14 +132,18 @@ class Stepper:
         for j, (one, level, spread, uniform, normal, last, second, low, high) in enumerate(
             zip(by_component(step), *map(torch.unbind, columns), strict=True)
         ):
-            mixture = predict(self.layers[j], one, heard, self.ties[j].bmm(told.narrow(1, 0, j)))
+            mixture = predict(
+                self.texture.layers[j], one, heard, self.texture.ties[j].bmm(told.narrow(1, 0, j))
+            )
             exact, draw = self._draw(mixture, uniform, normal)
             draw = draw.clamp_(low, high).double()
             value = self.limits[j].allow(level.addcmul(spread, draw), last if age else None)
             values.append(self.limits[j].choose(value, exact, last, second))
             drawn.append((value - level).div_(spread).float())
-            if j < len(self.announce):
-                heard.addmm_(self.announce[j], said[:, j].copy_(signals(one, drawn[j], exact)))
+            if j < len(self.texture.announce):
+                heard.addmm_(
+                    self.texture.announce[j], said[:, j].copy_(signals(one, drawn[j], exact))
+                )
         scaled, share = torch.cat(drawn).clamp_(-50, 50), 1 / min(age + 1, self.horizon)
         return Trail(
             torch.cat([torch.cat(values)[None], trail.values[:2]]),
