@@ -5,17 +5,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from tqdm.auto import tqdm
 
 from darts_timevae.benchmark.choices import distinct, require_known
 from darts_timevae.benchmark.datasets import WINDOW_LENGTH, Dataset, load_dataset
 from darts_timevae.benchmark.summaries import markdown
+from darts_timevae.data.panel import evenly
 from darts_timevae.evaluation import protocol
 from darts_timevae.evaluation.scores.novelty import MIN_NOVELTY
 from darts_timevae.storage import PathLike
 
 DATASETS = ("energy", "etth1", "stocks", "stockv", "air", "sine:20")
 SCORES = ("discriminative", "predictive", "texture", "novelty")
+_LONG, _FEWEST_LONG = 2400, 20  # Steps and number of the long series that windows are cut from
 
 _ROWS = {
     "windows": ("Windows", "{:,.0f}"),
@@ -25,6 +28,11 @@ _ROWS = {
     "predictive": ("Predictive", "{:.4f}"),
     "predictive_real": ("Predictive, real data", "{:.4f}"),
     "predictive_constant": ("Predictive, a constant", "{:.4f}"),
+    "long_discriminative": ("Long: discriminative", "{:.3f}"),
+    "long_texture": ("Long: texture", "{:.3f}"),
+    "long_novelty": ("Long: novelty", "{:.2f}"),
+    "runs": ("Runs of one value, steps", "{:.1f}"),
+    "runs_real": ("The same, real data", "{:.1f}"),
     "fit_seconds": ("Fit, seconds", "{:.1f}"),
 }
 
@@ -77,7 +85,8 @@ def run(
     -------
     pandas.DataFrame
         One row per data set: `source`, `windows`, `fit_seconds` and the scores. The predictive
-        score comes with `predictive_real` and `predictive_constant`. `format_table` prints it.
+        score comes with `predictive_real` and `predictive_constant`. Data sets that are one series
+        also get the other scores for windows cut from long samples, and their `runs`.
     """
     # Imported here so that scoring another generator's arrays does not load Lightning.
     from darts_timevae.models import TimeVAE
@@ -100,6 +109,12 @@ def run(
             if name == "predictive":
                 row["predictive_real"] = score(dataset, dataset.windows, [name], seed=seed)[name]
                 row["predictive_constant"] = protocol.constant_predictive_score(dataset.windows)
+        if dataset.series is not None:
+            bar.set_description(f"{dataset.label}: long series")
+            length = min(_LONG, len(dataset.series))
+            count = max(n // (length - WINDOW_LENGTH + 1) + 1, _FEWEST_LONG)
+            long = model.generate(n_series=count, length=length, as_array=True)
+            row |= _score_long(dataset, long, [x for x in scores if x != "predictive"], seed)
         rows[dataset.label] = row
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("dataset")
 
@@ -107,7 +122,7 @@ def run(
 def format_table(results: pd.DataFrame) -> str:
     """Return the results of `run` as a Markdown table with one column per data set."""
     cells = [["", *results.index]] + [
-        [title, *map(style.format, results[name])]
+        [title, *results[name].map(style.format, "ignore").fillna("")]
         for name, (title, style) in _ROWS.items()
         if name in results
     ]
@@ -122,6 +137,33 @@ def format_table(results: pd.DataFrame) -> str:
             f"they need a novelty of at least {MIN_NOVELTY}."
         )
     return "\n".join(lines)
+
+
+def _score_long(
+    dataset: Dataset, long: np.ndarray, scores: list[str], seed: int
+) -> dict[str, float]:
+    assert dataset.series is not None
+    windows = sliding_window_view(long, WINDOW_LENGTH, axis=1).swapaxes(2, 3)
+    picks = evenly(windows.shape[0] * windows.shape[1], len(dataset.windows))
+    found = (
+        score(dataset, windows[np.divmod(picks, windows.shape[1])], scores, seed=seed)
+        if scores
+        else {}
+    )
+    # Real runs are cut as those of the samples are.
+    real = sliding_window_view(dataset.series.values(), long.shape[1], axis=0).swapaxes(1, 2)
+    runs = {"runs": _run_length(long), "runs_real": _run_length(real[evenly(len(real), 100)])}
+    return {f"long_{name}": value for name, value in found.items()} | runs
+
+
+def _run_length(series: np.ndarray) -> float:
+    """The length of the run of equal values that a step lies in, as of a stuck sensor.
+
+    It is the mean over steps, and the geometric mean over components.
+    """
+    begins = np.diff(series, axis=1, prepend=np.nan) != 0
+    lengths = (np.bincount(one.cumsum()) for one in np.moveaxis(begins, 2, 0))
+    return float(np.exp(np.mean([np.log(np.square(x).sum() / x.sum()) for x in lengths])))
 
 
 def _checked(scores: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from darts_timevae.benchmark.datasets import WINDOW_LENGTH, load_dataset
 from darts_timevae.benchmark.plain_loop import PlainLoop
 from darts_timevae.benchmark.timing import Row, in_new_process, timed
 from darts_timevae.evaluation import evaluate
-from darts_timevae.models import TimeVAE
+from darts_timevae.models import TimeVAE, TimeVAEForecaster
 from darts_timevae.storage import PathLike
 
 SECTIONS = ("stockv", "energy", "augment", "cost", "growth", "start-up")
@@ -38,6 +39,8 @@ _GROWTH = {
 }
 # (series, steps) to generate
 _OUTPUTS = [(1, 100_000), (1, 1_000_000), (50_000, 24), (500_000, 24)]
+# Series of 60 steps with a future covariate, and what is done with them
+_PANELS, _PANEL_TASKS = (1_000, 10_000), ("forecast", "augment", "decompose", "generate_panel")
 
 
 def run(
@@ -181,6 +184,8 @@ def _growth(new_model: Callable[..., TimeVAE], threads: int) -> Iterator[Row]:
     model = new_model(24).fit(_simulated(1, 3_000, 1), verbose=False)
     for count, length in _OUTPUTS:
         yield in_new_process(threads, _large_output, model, count, length)
+    for task, count in product(_PANEL_TASKS, _PANELS):
+        yield in_new_process(threads, _large_panel, new_model, task, count)
 
 
 def _large_fit(new_model: Callable[..., TimeVAE], *size: int) -> Row:
@@ -193,6 +198,25 @@ def _large_fit(new_model: Callable[..., TimeVAE], *size: int) -> Row:
 def _large_output(model: TimeVAE, count: int, length: int) -> Row:
     generate = partial(model.generate, n_series=count, length=length)
     return timed(f"generate {count:,} x {length:,}", generate)
+
+
+def _large_panel(new_model: Callable[..., TimeVAE], task: str, count: int) -> Row:
+    """Time one task, with the fit that it needs."""
+    _warm_up()
+    plan = TimeSeries(pd.RangeIndex(72), 1.0 * (np.arange(72) % 5 == 0))
+    panel = [one + 10 * plan.all_values()[:60] for one in _simulated(count, 60, 1)]
+    given: dict[str, Any] = {"future_covariates": [plan] * count}
+
+    def fitted() -> TimeVAE:
+        return new_model().fit(panel, verbose=False, **given)
+
+    work = {
+        "forecast": lambda: TimeVAEForecaster().fit(panel, **given).predict(12, panel, **given),
+        "augment": lambda: augment(panel, generator=new_model(), ratio=1, verbose=False, **given),
+        "decompose": lambda: fitted().decompose(panel, **given),
+        "generate_panel": lambda: fitted().generate_panel(**given),
+    }
+    return timed(f"{task}, {count:,} series with covariates", work[task])
 
 
 def _start_up() -> Iterator[Row]:

@@ -136,15 +136,19 @@ class Effects:
         """Return (gain, shift) such that `value = plain value * gain + shift`."""
         terms = self.compounded(terms)
         total = sum(terms[1:], terms[0]) if terms else np.zeros(len(self.relative))
-        share = total * self.relative
-        return np.maximum(1 + share, 0), total - share
+        gain = total * self.relative
+        shift = total - gain
+        gain += 1
+        return gain.clip(0, out=gain), shift
 
     def restore_to(self, plain: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
         """Put effects back into plain values."""
         if not terms:
             return plain
         gain, shift = self.gain_and_shift(terms)
-        return plain * gain + shift
+        result = plain * gain
+        result += shift
+        return result
 
     def remove(self, values: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
         """Return plain values: unknown where a gain near 0 hides them, as on a closed day."""

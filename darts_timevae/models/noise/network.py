@@ -38,7 +38,8 @@ class Network:
         shape, size = view.left.shape, view.left.size
         hidden = self.first[j] @ view.features.reshape(FEATURES, size)
         hidden += self.first_bias[j, :, depth, None]
-        outputs = self.head[j] @ np.maximum(hidden, 0, out=hidden)
+        np.maximum(hidden, np.zeros(size, np.float32), out=hidden)  # A plain 0 is 5 times slower.
+        outputs = self.head[j] @ hidden
         outputs += self.head_bias[j, :, depth, None]
         bits = rng.bit_generator.random_raw(size // 2 + 1).view(np.uint16)
 

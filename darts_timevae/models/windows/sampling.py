@@ -73,7 +73,8 @@ def _noisy(
     draft, length = _draft(core, request, states, varied), request.length
     restore, late = core.effects.restore_to, core.units.late
     limited = not (varied or core.effects.given or states.beyond.any()) and request.future is None
-    values = restore(draft.mean, [term * ~late for term in draft.effects if not late.all()])
+    under = [term * ~late for term in draft.effects] if late.any() else draft.effects
+    values = restore(draft.mean, under)
     if core.noise:
         values = add_noise(
             core, core.noise, values, draft.level, draft.spread, draft.season, limited, rng
