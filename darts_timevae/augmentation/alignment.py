@@ -17,7 +17,7 @@ from darts.utils.utils import n_steps_between
 from darts_timevae.augmentation.training_set import Entry, TrainingSet, weight_series
 from darts_timevae.data.calendar import Calendar
 from darts_timevae.data.checks import values_by_name
-from darts_timevae.data.patterns import index_ahead, patterned
+from darts_timevae.data.output import index_ahead, series_like
 from darts_timevae.models.forecaster import renamed
 
 _FURTHEST = 3  # Times its length, which is more than any twin goes past its source
@@ -98,7 +98,7 @@ def plan_ahead(entry: Entry, view: Entry) -> TimeSeries:
     steps = known_ahead(entry, _FURTHEST * len(view.series))
     plan, index = entry.future_covariates, index_ahead(view.series, steps)
     after = plan.all_values(copy=False)[plan.time_index.get_indexer(index[len(view.series) :])]
-    return patterned(
+    return series_like(
         view.future_covariates, index, np.concatenate([view.future_covariates.all_values(), after])
     )
 
@@ -154,7 +154,7 @@ def _carried_on(other: TimeSeries, target: TimeSeries, end: Any) -> TimeSeries:
     head = other[: int((other.time_index <= target.end_time()).sum())]
     index = index_ahead(head, n_steps_between(end, head.end_time(), head.freq))
     rows = np.minimum(np.arange(len(index)), len(head) - 1)
-    return patterned(head, index, head.all_values(copy=False)[rows])
+    return series_like(head, index, head.all_values(copy=False)[rows])
 
 
 def _moved_by(source: TimeSeries, twin: TimeSeries) -> int:
@@ -171,7 +171,7 @@ def _in_place_of(real: TimeSeries, twin: TimeSeries, first: int) -> TimeSeries:
         own = own[:, twin.components.get_indexer(real.components)]
     own = own[: len(own) - int((twin.time_index > real.end_time()).sum())]
     values[-len(own) :] = own[-stop:]
-    return patterned(real, real.time_index[first:stop], values[first:], twin.metadata)
+    return series_like(real, real.time_index[first:stop], values[first:], twin.metadata)
 
 
 def _names(series: TimeSeries, first: TimeSeries | None) -> pd.Index:

@@ -31,7 +31,7 @@ from darts_timevae.evaluation.protocol import discriminative_scores, predictive_
 from darts_timevae.evaluation.samples import sample_rows
 from darts_timevae.models import GenerativeModel, TimeVAE
 from darts_timevae.models.baselines.base import Baseline
-from darts_timevae.models.windows.fitting import default_budget
+from darts_timevae.models.recipes import RECIPES
 from darts_timevae.storage import PathLike
 
 __all__ = ["BASELINES", "BUDGETS", "METHODS", "format_table", "run"]
@@ -196,7 +196,7 @@ def _schedule(method: str, dataset: Dataset) -> int | None:
     """The steps of a method's whole schedule. The default model picks its own."""
     if method == "paper":
         panel = Schema.fit(dataset.training_data, None, None)[1]
-        return default_budget(panel, WINDOW_LENGTH, True, None).steps
+        return RECIPES["paper"].budget(panel, WINDOW_LENGTH, None).steps
     return BASELINES[method].default_steps if method in BASELINES else None
 
 

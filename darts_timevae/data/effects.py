@@ -133,7 +133,7 @@ class Effects:
         return [*seasons, covariates * (1 + sum(seasons) * self.relative).clip(0)]
 
     def gain_and_shift(self, terms: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Return (gain, shift) such that `value = plain value * gain + shift`."""
+        """Return (gain, shift) such that `value = adjusted value * gain + shift`."""
         terms = self.compounded(terms)
         total = sum(terms[1:], terms[0]) if terms else np.zeros(len(self.relative))
         gain = total * self.relative
@@ -141,17 +141,17 @@ class Effects:
         gain += 1
         return gain.clip(0, out=gain), shift
 
-    def restore_to(self, plain: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
-        """Put effects back into plain values."""
+    def restore_to(self, adjusted: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
+        """Put effects back into adjusted values."""
         if not terms:
-            return plain
+            return adjusted
         gain, shift = self.gain_and_shift(terms)
-        result = plain * gain
+        result = adjusted * gain
         result += shift
         return result
 
     def remove(self, values: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
-        """Return plain values: unknown where a gain near 0 hides them, as on a closed day."""
+        """Return adjusted values: unknown where a gain near 0 hides them, as on a closed day."""
         if not terms:
             return values
         gain, shift = self.gain_and_shift(terms)
@@ -184,9 +184,9 @@ class Effects:
         Both are in standard deviations of the series, so that large series do not dominate.
         """
         center, scale = panel.center[panel.owner], panel.scale[panel.owner]
-        plain = (self.remove(panel.values, terms) - center) / scale
-        left = wiggle(panel, calendar, plain, fast, width)
-        base = np.nan_to_num(plain - left) + center / scale
+        adjusted = (self.remove(panel.values, terms) - center) / scale
+        left = wiggle(panel, calendar, adjusted, fast, width)
+        base = np.nan_to_num(adjusted - left) + center / scale
         gain, shift = self.gain_and_shift(terms)
         left = np.where(
             panel.flat[panel.owner], np.nan, (panel.values - shift) / scale - base * gain

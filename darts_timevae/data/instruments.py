@@ -5,11 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from darts_timevae.data.calendar import Season
 from darts_timevae.data.outages import Outages
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.readings import Readings
 from darts_timevae.data.request import Request
 from darts_timevae.data.rules import Rules
+from darts_timevae.data.schema import Schema
+from darts_timevae.data.seasons import period
 from darts_timevae.data.upsampling import Upsampling
 
 _VALUES_AT_ONCE = 500_000
@@ -19,6 +22,16 @@ _VALUES_AT_ONCE = 500_000
 class Instruments:
     outages: Outages | None = None
     upsampled: list[Upsampling] = field(default_factory=list)
+
+    @classmethod
+    def fit(
+        cls, panel: Panel, schema: Schema, rules: Rules, seasons: list[Season], private: bool
+    ) -> Self:
+        clock = schema.calendar.clock(panel.stamps)
+        outages = Outages.fit(panel, rules.atom, clock, min(map(period, seasons), default=1))
+        return cls(
+            outages, Upsampling.find(cls(outages).hide(panel), clock, schema.precision, private)
+        )
 
     def hide(self, panel: Panel) -> Panel:
         """Make outages gaps."""

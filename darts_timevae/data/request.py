@@ -7,8 +7,8 @@ import numpy as np
 from darts import TimeSeries
 
 from darts_timevae.data.checks import SeriesLike, as_panel, require_integer
+from darts_timevae.data.output import series_like
 from darts_timevae.data.panel import Panel
-from darts_timevae.data.patterns import patterned
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.statics import StaticRequest, as_request
 
@@ -152,7 +152,7 @@ class Request:
             for label in np.unique(labels).tolist()
         }
         series = [
-            patterned(patterns[label], index, one[: len(index)])
+            series_like(patterns[label], index, one[: len(index)])
             for one, index, label in zip(values[..., None], indexes, labels.tolist(), strict=True)
         ]
         statics.measure(series, labels, self.statics, rng)
@@ -168,7 +168,7 @@ class Request:
             metadata={"synthetic": True},
         )
         pairs = zip(targets, values[..., None], strict=True)
-        return [patterned(first, target.time_index, one[: len(target)]) for target, one in pairs]
+        return [series_like(first, target.time_index, one[: len(target)]) for target, one in pairs]
 
     def _indexes(self) -> list[Any]:
         offsets, which = np.unique(self.offsets, return_inverse=True)

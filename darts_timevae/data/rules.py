@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from darts_timevae.data import crowd
-from darts_timevae.data.grid import find_grid
 from darts_timevae.data.panel import Panel, evenly
+from darts_timevae.data.rounding import find_grid
 
 Bounds = Mapping[str, tuple[float | None, float | None]] | tuple[float | None, float | None]
 

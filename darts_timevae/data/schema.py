@@ -12,8 +12,8 @@ from darts import TimeSeries
 from darts_timevae.data.calendar import Calendar
 from darts_timevae.data.checks import SeriesLike, as_panel, values_by_name
 from darts_timevae.data.codes import find_codes
+from darts_timevae.data.output import dressed
 from darts_timevae.data.panel import Panel
-from darts_timevae.data.patterns import dressed
 from darts_timevae.data.spans import Spans
 from darts_timevae.data.statics import Statics, kind_of
 

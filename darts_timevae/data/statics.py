@@ -107,6 +107,9 @@ class Statics:
                 return name, *self.rare[name][wanted]
         return None
 
+    def lone_series(self) -> list[int]:
+        return [series for values in self.rare.values() for series, _ in values.values()]
+
     def state(self) -> dict[str, Any]:
         return {"labels": self.labels, "counts": self.counts, "forms": self.forms}
 

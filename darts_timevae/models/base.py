@@ -24,8 +24,8 @@ from darts_timevae.data.schema import Schema
 from darts_timevae.data.statics import StaticRequest
 from darts_timevae.models.stored import MAX_WINDOW, StoredModel
 from darts_timevae.training.modes import plain_torch
-from darts_timevae.training.options import several_processes
 from darts_timevae.training.trainer import from_first_process
+from darts_timevae.training.trainer_kwargs import several_processes
 
 
 class GenerativeModel(StoredModel):

@@ -11,7 +11,7 @@ from darts import TimeSeries
 from darts_timevae.data.calendar import Calendar, Season
 from darts_timevae.data.checks import Seed, as_rng, require_integer, require_number
 from darts_timevae.data.panel import group_mean
-from darts_timevae.models.options import as_profile, as_seasons
+from darts_timevae.models.option_checks import as_profile, as_seasons
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

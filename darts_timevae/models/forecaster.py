@@ -15,7 +15,7 @@ from darts_timevae.data.rules import Rules
 from darts_timevae.data.schema import Schema
 from darts_timevae.data.seasons import find_seasons, pick_window
 from darts_timevae.data.statics import Statics
-from darts_timevae.models.options import as_names
+from darts_timevae.models.option_checks import as_names
 from darts_timevae.models.saving import SafelySaved
 from darts_timevae.models.series.model import SeriesModel
 from darts_timevae.models.series.weights import require_weights, shipped

@@ -15,7 +15,7 @@ from darts_timevae import storage
 from darts_timevae.data.checks import Seed, as_rng, require_integer
 from darts_timevae.data.schema import Schema
 from darts_timevae.training.modes import plain_torch
-from darts_timevae.training.options import check_options
+from darts_timevae.training.trainer_kwargs import check_options
 
 MAX_WINDOW = 20_000
 

@@ -43,9 +43,9 @@ def has_bfloat16() -> bool:
     )
 
 
-def through(layers: nn.Module, x: Tensor, rough: bool) -> Tensor:
-    """Apply `layers`: if `rough`, in bfloat16 on the CPU."""
-    if not rough:
+def through(layers: nn.Module, x: Tensor, bfloat16: bool) -> Tensor:
+    """Apply `layers`: if `bfloat16`, in bfloat16 on the CPU."""
+    if not bfloat16:
         return layers(x)
     # Cached casts would outlive the step, since `fit` runs inside an autocast that is off.
     with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):

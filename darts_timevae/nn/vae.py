@@ -72,8 +72,8 @@ class BaseDecoder(nn.Module):
         steps = length if dense_head else 1
         self.head = Dense(steps * sizes[-1], steps * width)
 
-    def forward(self, z: Tensor, rough: bool) -> Tensor:
-        hidden = through(self.body, z, rough)[:, : self.length]
+    def forward(self, z: Tensor, bfloat16: bool) -> Tensor:
+        hidden = through(self.body, z, bfloat16)[:, : self.length]
         if self.dense_head:
             return self.head(hidden.flatten(1)).view(len(z), self.length, -1)
         return self.head(hidden)
@@ -83,7 +83,7 @@ class VAE(nn.Module):
     """Base TimeVAE if `trend_degree` is None and there are no seasons, else Interpretable.
 
     `published` drops our additions: summaries for the encoder, a learned noise scale, and a
-    residual that cannot express what the other branches can. With `rough`, `encode` and `decode`
+    residual that cannot express what the other branches can. With `bfloat16`, `encode` and `decode`
     run their large hidden layers in bfloat16. Values, parts and their sums never are.
     """
 
@@ -131,7 +131,7 @@ class VAE(nn.Module):
         return [SeasonMap(index[..., k], count) for k, count in enumerate(self.counts)]
 
     def encode(
-        self, values: Tensor, observed: Tensor, seasons: list[SeasonMap], rough: bool = False
+        self, values: Tensor, observed: Tensor, seasons: list[SeasonMap], bfloat16: bool = False
     ) -> Posterior:
         """`values` are 0 wherever the float mask `observed` is."""
         if self.mixer is None:
@@ -144,12 +144,15 @@ class VAE(nn.Module):
             left -= season.to_steps(summaries[-1])
         summaries.append((left.mul_(observed).square_().mean(1, keepdim=True) + 1e-4).log() / 4)
         marked = torch.cat([values, 1 - observed.mean(2, keepdim=True)], dim=2)
-        hidden = [through(self.convolutions, marked, rough), torch.cat(summaries, dim=1).flatten(1)]
-        mixed = through(self.mixer, torch.cat(hidden, dim=1), rough)
+        hidden = [
+            through(self.convolutions, marked, bfloat16),
+            torch.cat(summaries, dim=1).flatten(1),
+        ]
+        mixed = through(self.mixer, torch.cat(hidden, dim=1), bfloat16)
         mean, log_variance = self.posterior(nn.functional.silu(mixed)).chunk(2, dim=1)
         return Posterior(mean, (log_variance - 3).clamp(-12, 4))
 
-    def decode(self, z: Tensor, seasons: list[SeasonMap], rough: bool = False) -> Decoded:
+    def decode(self, z: Tensor, seasons: list[SeasonMap], bfloat16: bool = False) -> Decoded:
         features = z if self.trunk is None else torch.cat([z, self.trunk(z)], dim=1)
         zero = z.new_zeros(len(z), self.length, 1)
         trend = zero if self.trend is None else self.polynomials.to_steps(self.trend(features))
@@ -158,7 +161,7 @@ class VAE(nn.Module):
             season.to_steps(profile - profile.mean(1, keepdim=True))
             for season, profile in zip(seasons, profiles, strict=True)
         ]
-        residual = zero if self.residual is None else self.residual(z, rough)
+        residual = zero if self.residual is None else self.residual(z, bfloat16)
         if self.noise is None:
             return Decoded(trend, parts, residual, zero)
         if self.residual is not None:

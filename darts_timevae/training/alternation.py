@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from darts_timevae.training.options import several_processes
 from darts_timevae.training.plan import Plan
+from darts_timevae.training.trainer_kwargs import several_processes
 
 
 class Game(nn.Module):

@@ -10,10 +10,10 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from tqdm.auto import tqdm
 
 from darts_timevae.training.modes import plain_torch, restoring_flags
-from darts_timevae.training.options import several_processes, step_budget
 from darts_timevae.training.plan import Plan
 from darts_timevae.training.quiet import quiet_lightning
 from darts_timevae.training.signals import usual_exits
+from darts_timevae.training.trainer_kwargs import several_processes, step_budget
 
 _USE_EPOCHS = {"callbacks", "enable_checkpointing", "logger", "max_epochs", "min_epochs"}
 

@@ -112,7 +112,7 @@ def test_twins_need_no_window_network_and_putting_it_off_changes_nothing(dated, 
     series = dated(seasonal(200))
     eager = TimeVAE(max_steps=5, random_state=0).fit(series)
     with monkeypatch.context() as patched:
-        patched.setattr("darts_timevae.models.timevae.train", None)
+        patched.setattr("darts_timevae.models.windows.training.train", None)
         lazy = eager.for_twins().fit(series)
         assert lazy.generate(series, 2) == eager.generate(series, 2)
     assert lazy.generate(n_series=2) == eager.generate(n_series=2)

@@ -43,7 +43,7 @@ def test_two_processes_see_different_batches_and_end_with_one_model(run_script, 
         import torch
 
         from darts_timevae import TimeVAE
-        from darts_timevae.models.windows.objective import Elbo
+        from darts_timevae.models.windows.training import Elbo
         from darts_timevae.training.descent import Descent
 
         batches, weights, draw = [], [], Elbo.draw

@@ -13,12 +13,12 @@ from darts_timevae.data.panel import Panel
 from darts_timevae.data.request import Request
 from darts_timevae.models.base import GenerativeModel
 from darts_timevae.models.baselines.batches import Batches
-from darts_timevae.models.windows.core import chunks
+from darts_timevae.models.windows.model import chunks
 from darts_timevae.nn.layers import load_weights, weights_of
 from darts_timevae.nn.recurrent import Cell, Recurrent, initialise_recurrent
-from darts_timevae.training.options import step_budget
 from darts_timevae.training.plan import Plan
 from darts_timevae.training.trainer import train
+from darts_timevae.training.trainer_kwargs import step_budget
 
 _DEFAULT_WINDOW = 24  # As in the TimeVAE paper's experiments
 _MAX_BATCH_STATES = 200_000_000  # Several GB, once gates and gradients are counted

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from darts_timevae.data.panel import Panel
-from darts_timevae.models.windows.core import tensor
-from darts_timevae.models.windows.fitting import window_ends
+from darts_timevae.models.windows.model import tensor
+from darts_timevae.models.windows.training import window_ends
 from darts_timevae.nn.windows import Windows, take
 
 

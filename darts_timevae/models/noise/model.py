@@ -148,15 +148,15 @@ def _settings(
     for j, component in enumerate(components):
         mean, level, spread = drafts.mean[j], drafts.level[j], drafts.spread[j]
         size = (spread / component.scale).clip(1e-15, 1e15).astype(np.float32)
-        guide, stir = ties.tell(j, errors, lively, drafts.season)
-        for t in range(1, len(stir)):  # Faster than `cumsum` along this axis
-            stir[t] += stir[t - 1]
+        guide, activity = ties.tell(j, errors, lively, drafts.season)
+        for t in range(1, len(activity)):  # Faster than `cumsum` along this axis
+            activity[t] += activity[t - 1]
         yield (
             j,
             Setting(
                 mean,
                 (guide / size).clip(-_LONGEST_GUIDE, _LONGEST_GUIDE),
-                stir,
+                activity,
                 np.arcsinh((level - component.center) / component.scale).astype(np.float32),
                 np.log(size),
                 _scaled(component.edge, level, spread),

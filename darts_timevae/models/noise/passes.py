@@ -29,7 +29,7 @@ class Setting(NamedTuple):
 
     mean: np.ndarray  # As decoded
     guide: np.ndarray  # What the components before it add to that
-    stir: np.ndarray  # How lively they and the season make each step, summed from the first on
+    activity: np.ndarray  # How lively they and the season make each step, summed from the first on
     level: np.ndarray  # (window,), against all training data
     log_spread: np.ndarray
     edge: np.ndarray  # (window,): the atom, or else the least training value
@@ -87,9 +87,12 @@ def view(values: np.ndarray, setting: Setting, current: Pass) -> View:
     np.add(np.abs(before - rise), np.abs(after - rise), out=sizes[2])
     sizes *= _FINE
     np.log1p(sizes, out=sizes)
-    stir = setting.stir[steps]
-    early, late = (stir - setting.stir[low]) * halves[0], (setting.stir[high] - stir) * halves[1]
-    local[0], local[1], local[2] = rise == 0, early + late, early - late
+    activity = setting.activity[steps]
+    earlier, later = (
+        (activity - setting.activity[low]) * halves[0],
+        (setting.activity[high] - activity) * halves[1],
+    )
+    local[0], local[1], local[2] = rise == 0, earlier + later, earlier - later
     np.add(near[1] == setting.edge, near[2] == setting.edge, out=local[3], dtype=np.float32)
     local[4] = np.sign(stretch[0]) - np.sign(stretch[2])
     local[5] = halves[1] / halves[1].max(initial=1e-9)  # The gaps of a pass may differ by a step.

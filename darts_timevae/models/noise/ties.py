@@ -19,7 +19,7 @@ class Ties:
     # (component, lag, source), for the step before, the same one and the one after. Today's open,
     # say, is yesterday's close.
     guides: np.ndarray
-    stirs: np.ndarray  # (component, source)
+    activities: np.ndarray  # (component, source)
     usual: np.ndarray  # (component,): what those give on average
     seasons: list[np.ndarray]  # (component, season) each
 
@@ -45,33 +45,36 @@ class Ties:
         lively = np.where(known, liveliness(values), np.nan).reshape(width, -1)
         center = group_mean(lively.T, np.zeros(lively.shape[1], int), 1)[0][0]
         lively = np.nan_to_num(lively - center[:, None]).astype(np.float32)
-        guides, stirs = np.zeros((width, 3, most), np.float32), np.zeros((width, most), np.float32)
+        guides, activities = (
+            np.zeros((width, 3, most), np.float32),
+            np.zeros((width, most), np.float32),
+        )
         left = lively.copy()
         for j in range(1, width):
             own = sources[j, :j]
             guides[j, :, :j] = (
                 _ridge(steps[own].reshape(3 * len(own), -1), steps[j, 1]).reshape(-1, 3).T
             )
-            stirs[j, :j] = _ridge(lively[own], lively[j])
-            left[j] -= stirs[j, :j] @ lively[own]
+            activities[j, :j] = _ridge(lively[own], lively[j])
+            left[j] -= activities[j, :j] @ lively[own]
         tables = []
         for index, count in zip(season.reshape(len(counts), left.shape[1]), counts, strict=True):
             means, seen = group_mean(left.T, index, count)
             tables.append((means * seen / (seen + _SEASON_DOUBT)).T.astype(np.float32))
             left -= tables[-1][:, index]
-        return cls(sources, guides, stirs, (stirs * center[sources]).sum(1), tables)
+        return cls(sources, guides, activities, (activities * center[sources]).sum(1), tables)
 
     def tell(
         self, j: int, errors: np.ndarray, lively: np.ndarray, season: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The (step, window) guide and stir of component `j`, from the rows before it."""
+        """The (step, window) guide and activity of component `j`, from the rows before it."""
         rows = slice(j) if j <= self.sources.shape[1] else self.sources[j]
         before, guide, after = np.tensordot(self.guides[j, :, :j], errors[rows], 1)
         guide += _shifted(before)[0] + _shifted(after)[2]
-        stir = np.tensordot(self.stirs[j, :j], lively[rows], 1) - float(self.usual[j])
+        activity = np.tensordot(self.activities[j, :j], lively[rows], 1) - float(self.usual[j])
         for table, index in zip(self.seasons, season, strict=True):
-            stir += table[j].take(index)
-        return guide, stir
+            activity += table[j].take(index)
+        return guide, activity
 
 
 def _shifted(values: np.ndarray) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from scipy import fft
 from scipy.signal import fftconvolve
 from scipy.special import ndtri
 
-from darts_timevae.models.series.chance import correlation_root
+from darts_timevae.models.series.surprises import correlation_root
 
 _EDGES = (0.0012, 0.004, 0.012, 0.04, 0.12, 0.3)  # In cycles per step
 _FEWEST_WAVES = 3  # In the slowest band of a typical series

@@ -54,15 +54,15 @@ class Population:
         panel: Panel,
         labels: np.ndarray,
         private: bool,
-        plain: bool = False,
+        adjusted: bool = False,
     ) -> Self:
-        """Fit to `panel`, which if `plain` holds no effects of calendar and covariates."""
+        """Fit to `panel`, which if `adjusted` holds no effects of calendar and covariates."""
         schema, calendar = model.schema, model.calendar
         length = int(np.median(panel.lengths))
         codes, counts = _codes(model, labels, Spans.fit(panel, calendar)[1])
         chosen = _choose(codes, int(np.clip(_VALUES // (length * len(schema.names)), *_SERIES)))
         some = panel.select(chosen)
-        some, shared = (some, {}) if plain else _without_effects(model, some)
+        some, shared = (some, {}) if adjusted else _without_effects(model, some)
         seasons = [max(seasons) for seasons in model.branches.values()]
         places = {season: calendar.season_index(some.stamps, season) for season in seasons}
         courses, lefts = zip(
@@ -127,10 +127,10 @@ class Population:
                 )
             )
             conditions = request.part(part).conditions()
-            plain = self._plain(
+            adjusted = self._plain(
                 model, traits, conditions, lives[1:, part, None], noise, variation, rng
             )
-            values[part] = self._finished(model, traits, conditions, plain, noise, rng)
+            values[part] = self._finished(model, traits, conditions, adjusted, noise, rng)
         return values, labels
 
     def _plain(
@@ -179,16 +179,18 @@ class Population:
         model: SeriesModel,
         traits: Traits,
         conditions: Panel,
-        plain: np.ndarray,
+        adjusted: np.ndarray,
         noise: bool,
         rng: np.random.Generator,
     ) -> np.ndarray:
         """Put the effects back, and keep values where real ones can be."""
         effects, rules = model.shared.effects, model.rules
-        terms = [term.reshape(plain.shape) for term in effects.pooled(conditions, model.calendar)]
+        terms = [
+            term.reshape(adjusted.shape) for term in effects.pooled(conditions, model.calendar)
+        ]
         if effects.weights.size:
             terms[-1] *= traits.get("lift", 1.0)
-        values = effects.restore_to(plain, terms)
+        values = effects.restore_to(adjusted, terms)
         margin = np.exp(traits["size"]) * traits["least"].clip(0.02, 1) / 2
         values = np.where(rules.lower >= 0, above_zero(values, margin), values)
         near = np.where(self.ceiling < rules.upper, _NEAR_CEILING * self.ceiling, 0)
@@ -231,7 +233,7 @@ def _choose(codes: np.ndarray, count: int) -> np.ndarray:
 
 
 def _without_effects(model: SeriesModel, panel: Panel) -> tuple[Panel, Traits]:
-    """Return plain values, each series' share of zeros, and how strongly covariates move it."""
+    """Return adjusted values, each series' share of zeros, and how strongly covariates move it."""
     effects, calendar = model.shared.effects, model.calendar
     closed = model.shared.closures.own(panel, calendar)
     panel = panel.with_values(np.where(closed & ~panel.flat[panel.owner], np.nan, panel.values))

@@ -43,10 +43,10 @@ def of_course(
     parts: Parts, places: dict[Season, np.ndarray], positive: np.ndarray
 ) -> tuple[Traits, np.ndarray]:
     """Return the traits of size, growth and seasons, and what those leave, in units of `spread`."""
-    known, length = ~np.isnan(parts.plain), len(parts.plain)
-    sparse = np.sum(parts.plain == 0, axis=0) >= SPARSE * known.sum(0)
+    known, length = ~np.isnan(parts.adjusted), len(parts.adjusted)
+    sparse = np.sum(parts.adjusted == 0, axis=0) >= SPARSE * known.sum(0)
     size = np.abs(parts.signal).mean(0) + np.where(positive, 0, parts.chance.size.mean(0))
-    size = np.where((size > 0) & ~sparse, size, np.nanmean(np.abs(parts.plain), axis=0))
+    size = np.where((size > 0) & ~sparse, size, np.nanmean(np.abs(parts.adjusted), axis=0))
     empty, size = size == 0, np.where(size > 0, size, 1)
     power = parts.chance.power.mean(0)
     scale = Scale(size, np.where(positive & (power > 0), power, 1))
@@ -58,9 +58,9 @@ def of_course(
     shapes = [shape - shape.mean(0) for shape in shapes]
     seasonal = sum(
         (shape[place] for shape, place in zip(shapes, places.values(), strict=True)),
-        np.zeros_like(parts.plain),
+        np.zeros_like(parts.adjusted),
     )
-    left = np.where(known, scale.apply(parts.plain) - seasonal - sums[0], 0)
+    left = np.where(known, scale.apply(parts.adjusted) - seasonal - sums[0], 0)
     course = sums[0] + without_typos(left)
     age = (np.arange(length)[:, None] + 0.5) / length - 0.5
     level, growth = course.mean(0), (age * course).sum(0) / max(np.square(age).sum(), 1e-9)
@@ -73,7 +73,7 @@ def of_course(
         "growth": np.abs(growth / spread),
         # Apart from its size, since steep series have less of all else, whichever way they go.
         "direction": np.sign(growth),
-        "least": np.nanmin(parts.plain, axis=0) / size,
+        "least": np.nanmin(parts.adjusted, axis=0) / size,
         "most": np.log(np.abs(scale.invert(course + seasonal, np.array(1e9))).max(0) / size + 1),
     }
     for season, shape in zip(places, shapes, strict=True):

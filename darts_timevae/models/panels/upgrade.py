@@ -29,6 +29,6 @@ def from_version_2(old: dict[str, Any], model: SeriesModel) -> Population:
     for season in map(max, model.branches.values()):
         shape += summary[:, first + calendar.season_index(stamps, season)]
         first += season[0]
-    plain = model.rules.impose(old["origin"] + level + size * shape).reshape(-1, shape.shape[2])
-    panel = Panel(plain, np.tile(stamps, len(labels)), np.arange(len(labels) + 1) * length)
-    return Population.fit(model, panel, labels, private=True, plain=True)
+    adjusted = model.rules.impose(old["origin"] + level + size * shape).reshape(-1, shape.shape[2])
+    panel = Panel(adjusted, np.tile(stamps, len(labels)), np.arange(len(labels) + 1) * length)
+    return Population.fit(model, panel, labels, private=True, adjusted=True)

@@ -15,7 +15,7 @@ _LEAST_GAIN = 0.1  # Dividing by less would make noise look like a large value.
 
 
 class Term(NamedTuple):
-    """`value = plain value * (1 + share) + amount`, each (row, component)."""
+    """`value = adjusted value * (1 + share) + amount`, each (row, component)."""
 
     share: np.ndarray
     amount: np.ndarray
@@ -27,7 +27,7 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Known:
-    """The series-level network sees series without all this: their plain values."""
+    """The series-level network sees series without all this: their adjusted values."""
 
     seasons: dict[Season, Term]
     covariates: Term | None  # With the holidays
@@ -50,13 +50,13 @@ class Known:
         return known
 
     def remove(self, values: np.ndarray) -> np.ndarray:
-        """Return plain values, which are unknown where a gain near 0 hides them."""
+        """Return adjusted values, which are unknown where a gain near 0 hides them."""
         gain, shift = self._gain_and_shift()
         return (values - shift) / np.where((gain > _LEAST_GAIN) & ~self.closed, gain, np.nan)
 
-    def restore(self, plain: np.ndarray) -> np.ndarray:
+    def restore(self, adjusted: np.ndarray) -> np.ndarray:
         gain, shift = self._gain_and_shift()
-        return np.where(self.closed, 0.0, plain * gain + shift)
+        return np.where(self.closed, 0.0, adjusted * gain + shift)
 
     def _gain_and_shift(self) -> tuple[Any, Any]:
         terms = [*self.seasons.values(), *filter(None, [self.covariates])]

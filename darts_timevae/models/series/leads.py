@@ -12,9 +12,9 @@ from scipy import stats
 
 from darts_timevae.data.panel import evenly
 from darts_timevae.data.regression import adaptive_ridge, wiggle
-from darts_timevae.models.series.chance import standardised
 from darts_timevae.models.series.model import Explained, SeriesModel
 from darts_timevae.models.series.parts import Parts
+from darts_timevae.models.series.surprises import standardised
 
 _LONGEST_LAG = 24  # A day of hours. Each lag that is searched is one more chance of a false lead.
 _LINGERS = 4  # Steps for which an answer may go on after the last lag that shows
@@ -53,7 +53,7 @@ def find_leads(model: SeriesModel, sources: list[Explained]) -> list[list[Lead]]
 
 
 def leading_values(model: SeriesModel, source: Explained) -> np.ndarray:
-    """The plain values without gaps. Codes stay as they are, and a gap takes the one before it."""
+    """The adjusted values without gaps. Codes stay as they are, and carry on over a gap."""
     values, coded = source.parts.filled, list(model.coded)
     if coded:
         values[:, coded] = pd.DataFrame(source.values[:, coded]).ffill().bfill().to_numpy()
@@ -88,7 +88,7 @@ def _fitted(
 
     What codes do need not rise with them, so each covariate with codes is tried on each target.
     """
-    leads, coded, own = list[Lead](), model.coded, source.parts.plain.copy()
+    leads, coded, own = list[Lead](), model.coded, source.parts.adjusted.copy()
     leading = leading_values(model, source)
     strengths[len(own) // 3 + 1 :] = 0
     for leader, follower in product(coded, range(model.targets)):

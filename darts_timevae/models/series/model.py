@@ -19,10 +19,10 @@ from darts_timevae.data.schema import Schema
 from darts_timevae.data.seasons import period, pick_window
 from darts_timevae.data.totals import Totals
 from darts_timevae.models.series import stretches, weights
-from darts_timevae.models.series.chance import correlated, standardised
 from darts_timevae.models.series.completion import complete
 from darts_timevae.models.series.known import Known, Shared
 from darts_timevae.models.series.parts import Parts, explain
+from darts_timevae.models.series.surprises import correlated, standardised
 from darts_timevae.nn.layers import weights_of
 from darts_timevae.nn.series import SeriesVAE
 
@@ -131,23 +131,23 @@ class SeriesModel:
     def known(self, panel: Panel) -> Known:
         return self.shared.known(panel, self.calendar, self.quick_seasons, self.window)
 
-    def parts(self, plain: Panel) -> list[Parts]:
-        return explain(self.network, plain, list(self.branches), self.stretch)
+    def parts(self, adjusted: Panel) -> list[Parts]:
+        return explain(self.network, adjusted, list(self.branches), self.stretch)
 
     def explain(self, panel: Panel, wanted: np.ndarray | None = None) -> Iterator[Explained]:
         """Take each series apart, or those at the `wanted` positions."""
-        for group, plain, known in self._groups(panel, wanted):
-            for i, parts in enumerate(self.parts(plain)):
+        for group, adjusted, known in self._groups(panel, wanted):
+            for i, parts in enumerate(self.parts(adjusted)):
                 yield Explained(group.select(np.array([i])), parts, known.at(group.rows(i)))
 
     def impute(self, panel: Panel, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Each series' (count, time, component) values. One path is the median."""
-        for group, plain, known in self._groups(panel):
-            rows = np.flatnonzero(np.isnan(plain.values).any(axis=1))
-            cover = stretches.covering(plain, self.stretch)
-            paths = np.repeat(plain.values[None], count, axis=0)
+        for group, adjusted, known in self._groups(panel):
+            rows = np.flatnonzero(np.isnan(adjusted.values).any(axis=1))
+            cover = stretches.covering(adjusted, self.stretch)
+            paths = np.repeat(adjusted.values[None], count, axis=0)
             paths[:, rows] = self._complete(
-                plain, cover, rows, self._white(plain, rows, count, rng)
+                adjusted, cover, rows, self._white(adjusted, rows, count, rng)
             )
             paths = known.restore(paths)
             for own in map(group.rows, range(len(group))):
@@ -160,11 +160,11 @@ class SeriesModel:
         self, panel: Panel, n: int, count: int, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
         """Each series' last `n` rows, which are unobserved. One path is the median."""
-        for group, plain, known in self._groups(panel):
+        for group, adjusted, known in self._groups(panel):
             rows = (group.bounds[1:, None] + np.arange(-n, 0)).ravel()
-            white = self._white(plain, rows, count, rng)
+            white = self._white(adjusted, rows, count, rng)
             paths = known.at(rows).restore(
-                self._complete(plain, stretches.latest(plain, n), rows, white)
+                self._complete(adjusted, stretches.latest(adjusted, n), rows, white)
             )
             for i, own in enumerate(np.split(paths, len(group), axis=1)):
                 values = group.values[group.rows(i)]
@@ -177,16 +177,16 @@ class SeriesModel:
                 yield own
 
     def continued(
-        self, plain: Panel, parts: Parts, spread: np.ndarray, rng: np.random.Generator
+        self, adjusted: Panel, parts: Parts, spread: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Draw the last rows of one plain series, with each surprise times its `spread`.
+        """Draw the last rows of one adjusted series, with each surprise times its `spread`.
 
         That is (path, row, component), and `parts` are those of the rows before.
         """
         count, n, _ = spread.shape
         white = _mirrored(_surprises(parts, (-(-count // 2), n), rng), count) * spread
-        rows = len(plain.values) + np.arange(-n, 0)
-        return self._complete(plain, stretches.latest(plain, n), rows, white)
+        rows = len(adjusted.values) + np.arange(-n, 0)
+        return self._complete(adjusted, stretches.latest(adjusted, n), rows, white)
 
     def finish_new(self, values: np.ndarray, request: Request, noise: bool) -> np.ndarray:
         """Give new series what all training series have: closed steps, totals and codes."""
@@ -203,33 +203,33 @@ class SeriesModel:
 
     def _complete(
         self,
-        plain: Panel,
+        adjusted: Panel,
         cover: Iterable[stretches.Stretch],
         rows: np.ndarray,
         white: np.ndarray | None,
     ) -> np.ndarray:
-        places = np.zeros(len(plain.stamps), int)
+        places = np.zeros(len(adjusted.stamps), int)
         if self.quick_seasons:
-            places = self.calendar.season_index(plain.stamps, self.quick_seasons[0])
-        return complete(self.network, plain, cover, list(self.branches), places, rows, white)
+            places = self.calendar.season_index(adjusted.stamps, self.quick_seasons[0])
+        return complete(self.network, adjusted, cover, list(self.branches), places, rows, white)
 
     def _white(
-        self, plain: Panel, rows: np.ndarray, count: int, rng: np.random.Generator
+        self, adjusted: Panel, rows: np.ndarray, count: int, rng: np.random.Generator
     ) -> np.ndarray | None:
         if count == 1:
             return None
         half = -(-count // 2)
-        if plain.values.shape[1] == 1:
+        if adjusted.values.shape[1] == 1:
             return _mirrored(rng.standard_normal((half, len(rows), 1)), count)
-        sizes = np.bincount(plain.owner[rows], minlength=len(plain))
-        recent = anchored(plain.select(np.arange(len(plain)), stretches.WHOLE + sizes.max()))
+        sizes = np.bincount(adjusted.owner[rows], minlength=len(adjusted))
+        recent = anchored(adjusted.select(np.arange(len(adjusted)), stretches.WHOLE + sizes.max()))
         each = zip(self.parts(recent), sizes, strict=True)
         return _mirrored(np.hstack([_surprises(x, (half, n), rng) for x, n in each]), count)
 
     def _groups(
         self, panel: Panel, wanted: np.ndarray | None = None
     ) -> Iterator[tuple[Panel, Panel, Known]]:
-        """Yield some series at a time: as they are, their plain values, and what was taken out."""
+        """Yield some series at a time: as they are, adjusted, and what was taken out."""
         wanted = np.arange(len(panel)) if wanted is None else wanted
         group = panel.lengths[wanted].cumsum() * panel.values.shape[1] // _VALUES_AT_ONCE
         for positions in filter(len, np.split(wanted, np.flatnonzero(np.diff(group)) + 1)):
@@ -254,6 +254,29 @@ class SeriesModel:
             weights.restore(state["weights"]), schema, seasons, state["usual"], state["window"],
             Shared.restore(state), rules, Totals(**state["totals"]),
         )  # fmt: skip
+
+    @classmethod
+    def from_version_1(
+        cls,
+        effects: dict[str, Any],
+        schema: Schema,
+        rules: Rules,
+        seasons: list[Season],
+        usual: bool,
+        window: int,
+    ) -> Self:
+        """Files of that format hold the window model alone, and get the shipped network."""
+        shared = Shared.of(Effects.restore(effects))
+        return cls(
+            weights.shipped("default"),
+            schema,
+            seasons,
+            usual,
+            window,
+            shared,
+            rules,
+            Totals([], []),
+        )
 
 
 def _surprises(parts: Parts, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:

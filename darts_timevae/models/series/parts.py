@@ -32,7 +32,7 @@ _CHANCE_LAYERS = len(Chance._fields) - 1
 class Parts:
     """The (time, component) parts of one series without its calendar and covariate effects."""
 
-    plain: np.ndarray  # NaN where unknown
+    adjusted: np.ndarray  # NaN where unknown
     trend: np.ndarray  # With the level
     seasons: np.ndarray  # (period, time, component)
     residual: np.ndarray
@@ -48,8 +48,8 @@ class Parts:
 
     @property
     def filled(self) -> np.ndarray:
-        """The plain values, with the signal in their gaps."""
-        return np.where(np.isnan(self.plain), self.signal, self.plain)
+        """The adjusted values, with the signal in their gaps."""
+        return np.where(np.isnan(self.adjusted), self.signal, self.adjusted)
 
     @property
     def deviation(self) -> np.ndarray:
@@ -59,7 +59,7 @@ class Parts:
     def with_components(self, columns: list[int], other: "Parts") -> "Parts":
         """Return a copy in which the components of `other` take the place of those `columns`."""
         parts = copy.deepcopy(self)
-        own, new = ([x.plain, x.trend, x.seasons, x.residual, *x.chance] for x in (parts, other))
+        own, new = ([x.adjusted, x.trend, x.seasons, x.residual, *x.chance] for x in (parts, other))
         for whole, part in zip(own, new, strict=True):
             whole[..., columns] = part
         return parts

@@ -12,8 +12,8 @@ import numpy as np
 
 from darts_timevae.data.marginals import few
 from darts_timevae.data.panel import Panel
-from darts_timevae.models.series.chance import in_own_units, redraw
 from darts_timevae.models.series.occurrence import is_sparse
+from darts_timevae.models.series.surprises import in_own_units, redraw
 from darts_timevae.models.series.twins import Twins
 from darts_timevae.models.variation import draw_variation
 
@@ -106,16 +106,16 @@ def _continued(
 ) -> np.ndarray:
     """Return (twin, step, component) values over all of `longer`, of which `ends` count."""
     model, parts, count = twins.model, twins.parts, len(ends)
-    ahead = len(longer.values) - len(parts.plain)
+    ahead = len(longer.values) - len(parts.adjusted)
     spread, new = np.full((count, ahead, 1), _UNKNOWN_SPREAD), np.full(count, _ELSEWHERE_NEW)
     if rows is not None:
         # A point forecaster learns the median better from the median itself than from draws.
         forecast = np.arange(ahead)[:, None] >= (ends - rows.horizon)[:, None, None]
         spread = np.where(forecast, _PROBABILISTIC_SPREAD * rows.probabilistic, 1.0)
         new[ends == rows.horizon] = _AT_THE_END_NEW
-    own = np.vstack([parts.plain, longer.values[-ahead:]])
+    own = np.vstack([parts.adjusted, longer.values[-ahead:]])
     # The median of sparse demand is 0, which would teach a forecaster to expect no sales.
-    sparse = np.array([is_sparse(column[~np.isnan(column)]) for column in parts.plain.T])
+    sparse = np.array([is_sparse(column[~np.isnan(column)]) for column in parts.adjusted.T])
     future = model.continued(longer.with_values(own), parts, np.where(sparse, 1.0, spread), rng)
 
     steady, share = parts.trend + parts.seasonality, new[:, None, None]
@@ -124,6 +124,6 @@ def _continued(
     past = steady + np.sqrt(1 - share**2) * (np.where(odd, parts.signal, known) - steady) + fresh
     gains = draw_variation(twins.variation, count, rng)
     gains = gains._replace(size=gains.size**new, shift=gains.shift * new)
-    plain = twins.resized(np.concatenate([past, future], axis=1), gains, rng)
-    plain = np.where(sparse, np.hstack([np.broadcast_to(known, past.shape), future]), plain)
-    return twins.finished(plain, model.known(longer), None, rng)
+    adjusted = twins.resized(np.concatenate([past, future], axis=1), gains, rng)
+    adjusted = np.where(sparse, np.hstack([np.broadcast_to(known, past.shape), future]), adjusted)
+    return twins.finished(adjusted, model.known(longer), None, rng)

@@ -9,17 +9,17 @@ from scipy.ndimage import uniform_filter1d
 
 from darts_timevae.data.marginals import give_marginals, odd_marginals
 from darts_timevae.data.support import Support
-from darts_timevae.models.series.chance import (
+from darts_timevae.models.series.known import Known
+from darts_timevae.models.series.leads import Lead, find_leads, leading_values
+from darts_timevae.models.series.model import Explained, SeriesModel
+from darts_timevae.models.series.parts import Parts
+from darts_timevae.models.series.surprises import (
     correlated,
     in_own_units,
     other_rows,
     redraw,
     standardised,
 )
-from darts_timevae.models.series.known import Known
-from darts_timevae.models.series.leads import Lead, find_leads, leading_values
-from darts_timevae.models.series.model import Explained, SeriesModel
-from darts_timevae.models.series.parts import Parts
 from darts_timevae.models.variation import SHIFT, SIZE, Variation, draw_variation
 
 _REDRAWS = 8  # Tries at a twin that is no copy. A series of very few values may have none.
@@ -77,7 +77,9 @@ class Twins:
             twins[copies] = self._draw(copies.sum(), rng)
         return twins
 
-    def resized(self, plain: np.ndarray, gains: Variation, rng: np.random.Generator) -> np.ndarray:
+    def resized(
+        self, adjusted: np.ndarray, gains: Variation, rng: np.random.Generator
+    ) -> np.ndarray:
         """Give (twin, time, component) values another level, and swings of another size."""
         level, deviation = self.parts.trend.mean(0), self.parts.deviation
         size, shift = gains.size[:, None, None], gains.shift[:, None, None]
@@ -86,30 +88,32 @@ class Twins:
             shift = np.abs(shift) * correlated(slow, (len(size), 1), rng)
         # Near a true zero, level and movement grow together. Elsewhere zero means nothing.
         anchored = (self.rules.lower >= 0) & (level * SIZE <= SHIFT * deviation)
-        return np.where(anchored, level * size, level + shift * deviation) + size * (plain - level)
+        return np.where(anchored, level * size, level + shift * deviation) + size * (
+            adjusted - level
+        )
 
     def finished(
-        self, plain: np.ndarray, known: Known, sizes: np.ndarray | None, rng: np.random.Generator
+        self, adjusted: np.ndarray, known: Known, sizes: np.ndarray | None, rng: np.random.Generator
     ) -> np.ndarray:
         """Add what is `known` and the answers to leaders, and impose the rules.
 
         With the `sizes` of the twins, components with odd marginals get their source's values.
         """
-        coded, codes = list(self.model.coded), self._codes(len(plain), plain.shape[1], rng)
+        coded, codes = list(self.model.coded), self._codes(len(adjusted), adjusted.shape[1], rng)
 
         def finish() -> np.ndarray:
-            twins = self.support.confine(replace(known, closed=np.False_).restore(plain))
+            twins = self.support.confine(replace(known, closed=np.False_).restore(adjusted))
             if sizes is not None:
                 give_marginals(twins, self.marginals, sizes, rng)
             return self.rules.impose(np.where(known.closed, 0.0, twins), snap=self.noise)
 
         twins = finish()
         if self.leads:
-            shown, plain = known.remove(twins), plain.copy()
-            shown = np.where(np.isnan(shown), plain, shown)
+            shown, adjusted = known.remove(twins), adjusted.copy()
+            shown = np.where(np.isnan(shown), adjusted, shown)
             shown[..., coded] = codes
             for lead in self.leads:
-                plain[..., lead.follower] += lead.answer(shown[..., lead.leader])
+                adjusted[..., lead.follower] += lead.answer(shown[..., lead.leader])
             led, leaders = finish(), [lead.leader for lead in self.leads]
             led[..., leaders] = twins[..., leaders]
             twins = self.rules.impose(led, snap=self.noise)
@@ -129,15 +133,15 @@ class Twins:
         gains, parts = draw_variation(self.variation, count, rng), self.parts
         _, _, trend, seasonal, loudness, walk = (gain[:, None, None] for gain in gains)
         growth = _steady_growth(parts.trend)
-        plain = growth + trend * (parts.trend - growth) + seasonal * parts.seasonality
+        adjusted = growth + trend * (parts.trend - growth) + seasonal * parts.seasonality
         if not self.noise:
-            plain += parts.residual
+            adjusted += parts.residual
         else:
             fresh = loudness * redraw(parts.chance, count, self.model.cycle, rng)
             if self.variation:
                 fresh += walk * self._wander(fresh.shape[:2], rng)
-            plain += in_own_units(fresh, parts.chance)
-        return self.finished(self.resized(plain, gains, rng), self.source.known, gains.size, rng)
+            adjusted += in_own_units(fresh, parts.chance)
+        return self.finished(self.resized(adjusted, gains, rng), self.source.known, gains.size, rng)
 
     def _wander(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         walk = correlated(standardised(self.parts.chance.innovations), shape, rng).cumsum(1)
@@ -146,7 +150,7 @@ class Twins:
 
     def _own_parts(self) -> Parts:
         """The parts of the series, with its followers less their answers to the leaders."""
-        own = self.source.parts.plain.copy()
+        own = self.source.parts.adjusted.copy()
         for lead in self.leads:
             own[:, lead.follower] -= lead.answer(self.leading[:, lead.leader])
             own[: lead.lag, lead.follower] = np.nan  # These answer to what nobody saw.

@@ -22,16 +22,16 @@ class Calibration:
         real: np.ndarray,
         sample: np.ndarray,
         rules: Rules,
-        late: np.ndarray,
+        effects_last: np.ndarray,
         rng: np.random.Generator,
     ) -> Self:
         """Map the components in which the (window, time, component) `sample` is clearly off.
 
         Elsewhere a map would only add its own sampling error to the size of every step. In
-        `late` components it would bend an effect that is far larger than the noise.
+        `effects_last` components it would bend an effect that is far larger than the noise.
         """
         columns, knots = [], []
-        for j in rules.free[~late[rules.free]]:
+        for j in rules.free[~effects_last[rules.free]]:
             pair = [
                 values[(values != rules.atom[j]) & ~np.isnan(values)]
                 for values in (sample[..., j], real[:, j])

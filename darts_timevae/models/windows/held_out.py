@@ -4,7 +4,7 @@ import numpy as np
 
 from darts_timevae.data.panel import Panel
 from darts_timevae.models.windows.codes import decode, encode, overlapping_ends
-from darts_timevae.models.windows.core import Core
+from darts_timevae.models.windows.model import WindowModel
 
 _ONE_IN, _FEWEST, _MOST = 25, 4, 60
 _MOST_WINDOWS = 2000  # Memorising ends far below this, and gaps would only blur what is learned.
@@ -27,28 +27,32 @@ def pick_rows(panel: Panel, rng: np.random.Generator) -> np.ndarray:
     return np.sort(rng.choice(rows, count, replace=False))
 
 
-def has_memorised(core: Core, panel: Panel, plain: np.ndarray, held_out: np.ndarray) -> bool:
+def has_memorised(
+    model: WindowModel, panel: Panel, adjusted: np.ndarray, held_out: np.ndarray
+) -> bool:
     """Whether the network gives back the rows that it trained on much better than the others."""
-    return not len(held_out) or _miss_rate(core, panel, plain, held_out) > _MEMORISED
+    return not len(held_out) or _miss_rate(model, panel, adjusted, held_out) > _MEMORISED
 
 
-def _miss_rate(core: Core, panel: Panel, plain: np.ndarray, held_out: np.ndarray) -> float:
-    ends = overlapping_ends(panel, core.window)
-    covering = np.arange(core.window // max(core.window // 8, 1))
+def _miss_rate(
+    model: WindowModel, panel: Panel, adjusted: np.ndarray, held_out: np.ndarray
+) -> float:
+    ends = overlapping_ends(panel, model.window)
+    covering = np.arange(model.window // max(model.window // 8, 1))
     ends = np.unique(
         ends[(ends.searchsorted(held_out)[:, None] + covering).clip(max=len(ends) - 1)]
     )
 
     def errors(shown: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):  # Rows outside those windows come back as NaN.
-            *parts, spread, _ = decode(core, panel, encode(core, panel, shown, ends))
-            return np.where(panel.flat[panel.owner], np.nan, np.abs(plain - sum(parts)) / spread)
+            *parts, spread, _ = decode(model, panel, encode(model, panel, shown, ends))
+            return np.where(panel.flat[panel.owner], np.nan, np.abs(adjusted - sum(parts)) / spread)
 
-    as_trained = plain.copy()
+    as_trained = adjusted.copy()
     as_trained[held_out] = np.nan
     trained = errors(as_trained)
     # A network that has learned gives back a new row if it is shown it, or else can guess it.
-    others = np.minimum(trained, errors(plain))[held_out]
+    others = np.minimum(trained, errors(adjusted))[held_out]
     trained[held_out] = np.nan
     rates = [
         np.sort(known[~np.isnan(known)]).searchsorted(new[~np.isnan(new)])

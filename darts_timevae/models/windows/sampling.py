@@ -9,8 +9,8 @@ from darts_timevae.data.request import Request
 from darts_timevae.data.spans import age
 from darts_timevae.models.noise.stepwise.drawing import add_stepwise_noise
 from darts_timevae.models.variation import draw_variation
-from darts_timevae.models.windows.core import Core, chunks, taper, tensor
-from darts_timevae.models.windows.noising import add_noise
+from darts_timevae.models.windows.model import WindowModel, chunks, taper, tensor
+from darts_timevae.models.windows.noise import add_noise
 
 _SERIES_AT_ONCE = 4096
 
@@ -40,91 +40,96 @@ class _Draft(NamedTuple):
 
 
 def sample(
-    core: Core, request: Request, noise: bool, variation: float, rng: np.random.Generator
+    model: WindowModel, request: Request, noise: bool, variation: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return (series, time, component) values, and the static label of each series."""
-    values = np.empty((len(request), request.length, core.width), request.schema.dtype)
+    values = np.empty((len(request), request.length, model.width), request.schema.dtype)
     labels = np.empty(len(request), np.int64)
-    core = core.placed(values.size)
+    model = model.placed(values.size)
     # States and noise are quick only for many series at once. Memory limits how many.
-    fit = 4_000_000 / (max(request.length, core.window) * core.width)
+    fit = 4_000_000 / (max(request.length, model.window) * model.width)
     size = max(int(min(4 * fit, max(fit, 64), _SERIES_AT_ONCE)), 1)
     for start in range(0, len(request), size):
         block = slice(start, start + size)
-        states, labels[block] = _draw_states(core, request, block, variation, rng)
+        states, labels[block] = _draw_states(model, request, block, variation, rng)
         part = request.part(block)
-        if noise and not core.published:
-            values[block] = _noisy(core, part, states, bool(variation), rng)
+        if noise and not model.published:
+            values[block] = _noisy(model, part, states, bool(variation), rng)
             continue
         for piece in chunks(
-            len(part), max(part.length, core.window) * max(core.width, 8), core.device
+            len(part), max(part.length, model.window) * max(model.width, 8), model.device
         ):
             draft = _draft(
-                core, part.part(piece), _States(*(each[piece] for each in states)), bool(variation)
+                model, part.part(piece), _States(*(each[piece] for each in states)), bool(variation)
             )
-            mean = core.effects.restore_to(draft.mean, draft.effects)[:, : part.length]
-            values[block][piece] = core.rules.impose(mean, snap=False)
+            mean = model.effects.restore_to(draft.mean, draft.effects)[:, : part.length]
+            values[block][piece] = model.rules.impose(mean, snap=False)
     return values, labels
 
 
 def _noisy(
-    core: Core, request: Request, states: _States, varied: bool, rng: np.random.Generator
+    model: WindowModel, request: Request, states: _States, varied: bool, rng: np.random.Generator
 ) -> np.ndarray:
-    draft, length = _draft(core, request, states, varied), request.length
-    restore, late = core.effects.restore_to, core.units.late
-    limited = not (varied or core.effects.given or states.beyond.any()) and request.future is None
-    under = [term * ~late for term in draft.effects] if late.any() else draft.effects
-    values = restore(draft.mean, under)
-    if core.noise:
-        values = add_noise(
-            core, core.noise, values, draft.level, draft.spread, draft.season, limited, rng
-        )
-    elif core.stepwise:
-        values, level, spread, season = (x[:, :length] for x in (values, *draft[1:4]))
-        values = add_stepwise_noise(core, values, level, spread, season, limited, rng)
-    values = restore(
-        values[:, :length], [x[:, :length] * late for x in draft.effects if late.any()]
+    draft, length = _draft(model, request, states, varied), request.length
+    restore, effects_last = model.effects.restore_to, model.units.effects_last
+    limited = not (varied or model.effects.given or states.beyond.any()) and request.future is None
+    under = (
+        [term * ~effects_last for term in draft.effects] if effects_last.any() else draft.effects
     )
-    if limited and core.calibration is not None:
-        core.calibration.apply(values, core.rules)
-    values = core.rules.impose(values)
-    if core.noise and any(one.readings for one in core.noise.components):
-        for j, one in zip(core.rules.free, core.noise.components, strict=True):
+    values = restore(draft.mean, under)
+    if model.noise:
+        values = add_noise(
+            model, model.noise, values, draft.level, draft.spread, draft.season, limited, rng
+        )
+    elif model.stepwise:
+        values, level, spread, season = (x[:, :length] for x in (values, *draft[1:4]))
+        values = add_stepwise_noise(model, values, level, spread, season, limited, rng)
+    values = restore(
+        values[:, :length],
+        [x[:, :length] * effects_last for x in draft.effects if effects_last.any()],
+    )
+    if limited and model.calibration is not None:
+        model.calibration.apply(values, model.rules)
+    values = model.rules.impose(values)
+    if model.noise and any(one.readings for one in model.noise.components):
+        for j, one in zip(model.rules.free, model.noise.components, strict=True):
             values[..., j] = one.readings.snap(values[..., j]) if one.readings else values[..., j]
-        values = core.rules.impose(values, snap=False)
+        values = model.rules.impose(values, snap=False)
     return values
 
 
-def _window_steps(core: Core, length: int) -> np.ndarray:
+def _window_steps(model: WindowModel, length: int) -> np.ndarray:
     """The (hop, time) steps that windows cover. They overhang both ends of a long series."""
-    starts = np.arange(core.hop - core.window, length, core.hop) if length > core.window else [0]
-    return np.add.outer(starts, np.arange(core.window))
+    starts = (
+        np.arange(model.hop - model.window, length, model.hop) if length > model.window else [0]
+    )
+    return np.add.outer(starts, np.arange(model.window))
 
 
 def _draw_states(
-    core: Core, request: Request, block: slice, variation: float, rng: np.random.Generator
+    model: WindowModel, request: Request, block: slice, variation: float, rng: np.random.Generator
 ) -> tuple[_States, np.ndarray]:
     """Also return the label of each series."""
-    count, units = len(request.offsets[block]), core.units
-    steps, beyond = _window_steps(core, request.length), np.zeros(count, bool)
+    count, units = len(request.offsets[block]), model.units
+    steps, beyond = _window_steps(model, request.length), np.zeros(count, bool)
     hops = len(steps)
-    if core.prior is None:
-        z = rng.standard_normal((count, 1, core.latent)).repeat(hops, axis=1)
+    if model.prior is None:
+        z = rng.standard_normal((count, 1, model.latent)).repeat(hops, axis=1)
         ones, labels = np.ones((count, hops, 1)), request.draw_labels(count, rng)
         level, spread = ones * units.center, ones * units.scale
     else:
-        states, labels, starts = core.prior.sample(count, hops, request.allowed, rng)
+        states, labels, starts = model.prior.sample(count, hops, request.allowed, rng)
         if hops == 1:
             request.redate(block, starts)
-        if core.growth and (hops > 1 or request.dated):
-            own, calendar = request.part(block), core.calendar
+        if model.growth and (hops > 1 or request.dated):
+            own, calendar = request.part(block), model.calendar
             _, start, length = own.draw_lives(rng)[..., None]
             begins = calendar.elapsed(own.first_stamps())[:, None]
             middles = steps.mean(1) if hops > 1 else (request.length - 1) / 2
             ages = age(begins + middles - start, length)
-            core.growth.move(states[..., core.latent :], ages, rng)
-            beyond = np.abs(ages).max(1) > 0.5 + core.window / length[:, 0]
-        z, level, spread = np.split(states, [core.latent, core.latent + core.width], axis=2)
+            model.growth.move(states[..., model.latent :], ages, rng)
+            beyond = np.abs(ages).max(1) > 0.5 + model.window / length[:, 0]
+        z, level, spread = np.split(states, [model.latent, model.latent + model.width], axis=2)
         level, spread = np.sinh(level) * units.knee, np.exp(spread)
     gains = draw_variation(variation, count, rng)
     if variation:
@@ -132,25 +137,27 @@ def _draw_states(
     return _States(z, level, spread, gains.trend, gains.season, beyond), labels
 
 
-def _draft(core: Core, request: Request, states: _States, varied: bool) -> _Draft:
+def _draft(model: WindowModel, request: Request, states: _States, varied: bool) -> _Draft:
     conditions, count, length, cycle = (
         request.conditions(),
         len(request),
         request.length,
-        core.cycle,
+        model.cycle,
     )
-    season = core.season_index(conditions.stamps).reshape(count, length, len(core.phased))
-    effects = [t.reshape(count, length, -1) for t in core.effects.pooled(conditions, core.calendar)]
-    steps = _window_steps(core, length)
+    season = model.season_index(conditions.stamps).reshape(count, length, len(model.phased))
+    effects = [
+        t.reshape(count, length, -1) for t in model.effects.pooled(conditions, model.calendar)
+    ]
+    steps = _window_steps(model, length)
     # A step beyond either end takes the season of one that is whole cycles away.
     inside = np.where(steps < 0, steps % cycle, steps)
     inside = np.where(inside < length, inside, inside - cycle * ((inside - length) // cycle + 1))
-    index = season[..., : len(core.fast)][:, inside.clip(0, length - 1)]
-    shape, residual = _decode(core, states, index, varied)
+    index = season[..., : len(model.fast)][:, inside.clip(0, length - 1)]
+    shape, residual = _decode(model, states, index, varied)
     if len(steps) == 1:
         mean = states.spread * (shape[:, 0] + residual[:, 0])
         mean += states.level
-        if length < core.window:
+        if length < model.window:
             season, *effects = (x[:, inside[0].clip(0, length - 1)] for x in (season, *effects))
         return _Draft(mean, states.level, states.spread, season, effects)
     level, spread = states.level[:, :, None], states.spread[:, :, None]
@@ -163,24 +170,24 @@ def _draft(core: Core, request: Request, states: _States, varied: bool) -> _Draf
 
 @torch.inference_mode()
 def _decode(
-    core: Core, states: _States, season: np.ndarray, varied: bool
+    model: WindowModel, states: _States, season: np.ndarray, varied: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return trend plus seasons, and the residual, each (series, hop, time, component)."""
-    (count, hops), device = states.z.shape[:2], core.device
+    (count, hops), device = states.z.shape[:2], model.device
     latents = tensor(states.z).flatten(0, 1).to(device)
     index = torch.from_numpy(season).flatten(0, 1).to(device)
     gains = tensor(np.repeat([states.trend_gain, states.season_gain], hops, axis=1)).to(device)
-    result = torch.empty(2, count * hops, core.window, core.width)
-    for chunk in chunks(len(latents), core.window * max(core.width, 16), device):
-        trend, seasons, residual, _ = core.vae.decode(
-            latents[chunk], core.vae.season_maps(index[chunk])
+    result = torch.empty(2, count * hops, model.window, model.width)
+    for chunk in chunks(len(latents), model.window * max(model.width, 16), device):
+        trend, seasons, residual, _ = model.vae.decode(
+            latents[chunk], model.vae.season_maps(index[chunk])
         )
         if varied:
             trend_gain, season_gain = gains[:, chunk, None, None]
             trend = trend.mean(1, keepdim=True).lerp(trend, trend_gain)
             seasons = [season_gain * part for part in seasons]
         result[0, chunk], result[1, chunk] = sum(seasons, trend), residual
-    shape, residual = result.view(2, count, hops, core.window, core.width).numpy()
+    shape, residual = result.view(2, count, hops, model.window, model.width).numpy()
     return shape, residual
 
 

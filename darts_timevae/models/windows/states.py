@@ -4,43 +4,45 @@ import numpy as np
 
 from darts_timevae.data.panel import Panel, evenly
 from darts_timevae.models.windows.codes import encode
-from darts_timevae.models.windows.core import Core
 from darts_timevae.models.windows.growth import Growth
+from darts_timevae.models.windows.model import WindowModel
 from darts_timevae.models.windows.prior import Prior
 
-_PRIOR_WINDOWS = 16_000
+_VALUES, _WINDOWS = 20_000_000, (500, 16_000)  # That the prior is fitted to
+_PHASE_WEIGHT = 0.7  # Of the date in clustering, where the level has 1
 
 
 def fit_prior(
-    core: Core,
+    model: WindowModel,
     panel: Panel,
-    plain: np.ndarray,
+    adjusted: np.ndarray,
     ends: np.ndarray,
     labels: np.ndarray,
     strata: np.ndarray,
     private: bool,
     rng: np.random.Generator,
-) -> tuple[Prior, Growth | None]:
-    most = int(np.clip(20_000_000 // (core.window * core.width), 500, _PRIOR_WINDOWS))
+) -> tuple[Prior, Growth | None, np.ndarray]:
+    """Also return how states grow with age, and the `Units.knee` that their levels have."""
+    most = int(np.clip(_VALUES // (model.window * model.width), *_WINDOWS))
     picks = np.sort(rng.choice(len(ends), min(len(ends), most), replace=False))
     # Every label needs a window, or it could not be asked for.
     firsts = np.unique(labels[panel.owner[ends]], return_index=True)[1]
     picked = ends[np.union1d(picks, firsts)]
-    later = picked[evenly(len(picked), most // 4)] + core.hop
+    later = picked[evenly(len(picked), most // 4)] + model.hop
     later = later[np.isin(later, ends)]
-    later = later[panel.owner[later] == panel.owner[later - core.hop]]
+    later = later[panel.owner[later] == panel.owner[later - model.hop]]
 
-    codes = encode(core, panel, plain, np.append(picked, later), rng)
+    codes = encode(model, panel, adjusted, np.append(picked, later), rng)
     z, level, spread = codes.z, codes.level, codes.spread
-    core.units.knee = np.array([_knee(*pair) for pair in zip(level.T, spread.T, strict=True)])
-    states = np.hstack([z, np.arcsinh(level / core.units.knee), np.log(spread)])
+    knee = np.array([_knee(*pair) for pair in zip(level.T, spread.T, strict=True)])
+    states = np.hstack([z, np.arcsinh(level / knee), np.log(spread)])
     following = np.full((len(picked), states.shape[1]), np.nan)
-    following[np.searchsorted(picked, later - core.hop)] = states[len(picked) :]
+    following[np.searchsorted(picked, later - model.hop)] = states[len(picked) :]
     series = panel.owner[picked]
-    calendar = core.calendar
-    stamps = panel.stamps[np.maximum(picked - core.window + 1, panel.bounds[series])]
+    calendar = model.calendar
+    stamps = panel.stamps[np.maximum(picked - model.window + 1, panel.bounds[series])]
     # Effects of slow seasons are put back by date, so a part must know the dates that suit it.
-    angles = [2 * np.pi * calendar.season_index(stamps, s) / s[0] for s in core.effects.seasons]
+    angles = [2 * np.pi * calendar.season_index(stamps, s) / s[0] for s in model.effects.seasons]
     phases = [wave(angle) / np.sqrt(len(angles)) for angle in angles for wave in (np.sin, np.cos)]
     prior = Prior.fit(
         states[: len(picked)],
@@ -49,15 +51,15 @@ def fit_prior(
         labels=labels[series],
         strata=strata[series],
         starts=calendar.position(stamps),
-        latent=core.latent,
-        phases=0.7 * np.reshape(phases, (-1, len(picked))).T,
-        independent=min((panel.lengths / core.window).clip(1).sum(), len(picked)),
+        latent=model.latent,
+        phases=_PHASE_WEIGHT * np.reshape(phases, (-1, len(picked))).T,
+        independent=min((panel.lengths / model.window).clip(1).sum(), len(picked)),
         private=private,
         rng=rng,
     )
-    ages = (picked + 1 - core.window / 2 - panel.bounds[series]) / panel.lengths[series] - 0.5
-    long = panel.lengths[series] > core.window
-    return prior, Growth.fit(states[: len(picked), core.latent :], ages * long, series)
+    ages = (picked + 1 - model.window / 2 - panel.bounds[series]) / panel.lengths[series] - 0.5
+    long = panel.lengths[series] > model.window
+    return prior, Growth.fit(states[: len(picked), model.latent :], ages * long, series), knee
 
 
 def _knee(level: np.ndarray, spread: np.ndarray) -> float:

@@ -23,7 +23,7 @@ from darts_timevae.models.noise.stepwise.network import (
     predict,
     signals,
 )
-from darts_timevae.models.windows.core import Core, tensor
+from darts_timevae.models.windows.model import WindowModel, tensor
 
 _MOST_GAIN = 10
 
@@ -55,7 +55,7 @@ class Trail(NamedTuple):
 
 @torch.inference_mode()
 def add_stepwise_noise(
-    core: Core,
+    model: WindowModel,
     mean: np.ndarray,
     level: np.ndarray,
     spread: np.ndarray,
@@ -65,11 +65,14 @@ def add_stepwise_noise(
 ) -> np.ndarray:
     """As `add_noise`, for series of any length."""
     means, levels, spreads = (
-        torch.from_numpy(each.transpose(1, 2, 0).take(core.rules.free, axis=1))
+        torch.from_numpy(each.transpose(1, 2, 0).take(model.rules.free, axis=1))
         for each in (mean, level, spread)
     )
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-    stepper, seasons = Stepper(core, len(means), limited), torch.from_numpy(season).permute(1, 2, 0)
+    stepper, seasons = (
+        Stepper(model, len(means), limited),
+        torch.from_numpy(season).permute(1, 2, 0),
+    )
     means.clamp_(
         *stepper.course
     )  # Values could not follow further, so the error would never close.
@@ -79,18 +82,18 @@ def add_stepwise_noise(
     ):
         random = [draw(means.shape[1:], generator=generator) for draw in (torch.rand, torch.randn)]
         trail = stepper.advance(trail, Given(*fixed, *random), t)
-        mean[:, t, core.rules.free] = trail.values[0].T.numpy()
+        mean[:, t, model.rules.free] = trail.values[0].T.numpy()
     return mean
 
 
 class Stepper:
     """Draws the steps of series of `length`. If `limited`, values keep near the training range."""
 
-    def __init__(self, core: Core, length: int, limited: bool) -> None:
-        self.texture, self.window = Network(core.stepwise), core.window
+    def __init__(self, model: WindowModel, length: int, limited: bool) -> None:
+        self.network, self.window = Network(model.stepwise), model.window
         # A long series has no window to finish, so it stays as if in the middle of one.
-        self.horizon = core.window if length <= core.window else core.hop
-        rules, units, free = core.rules, core.units, core.rules.free
+        self.horizon = model.window if length <= model.window else model.hop
+        rules, units, free = model.rules, model.units, model.rules.free
         edges = np.where(np.isnan(rules.atom), units.low, rules.atom)
         constants = np.stack([rules.atom, edges, units.center, units.scale])[:, free, None]
         self.atom, self.edge, self.center, self.scale = torch.from_numpy(constants)
@@ -102,13 +105,13 @@ class Stepper:
             [rules.atom <= lower, rules.atom >= upper], [[-np.inf], [np.inf]], [lower, upper]
         )
         self.course = torch.from_numpy(course[:, free, None])
-        widens = core.effects.relative & ~units.late & bool(core.effects)
+        widens = model.effects.relative & ~units.effects_last & bool(model.effects)
         self.most_gain = tensor(np.where(widens, _MOST_GAIN, 1)[free, None])
         self.limits = [
             _Limits(*numbers, *allowed)
             for numbers, allowed in zip(
                 limits.tolist(),
-                self.texture.weights["allowed"][..., 0].bool().tolist(),
+                self.network.weights["allowed"][..., 0].bool().tolist(),
                 strict=True,
             )
         ]
@@ -122,27 +125,27 @@ class Stepper:
         """Draw the step that follows the `age` steps of `trail`."""
         means = torch.cat([given.mean[None], trail.means[:2]])
         past = self._history(trail, means, given, age)
-        step, heard = self.texture.prepare(past)
+        step, context = self.network.prepare(past)
         reach = self._reach(given)[:, None]
         step.barred[:, REPEAT:].sub_((step.last - step.mean).abs_().gt_(reach), alpha=BAR)
-        said = heard.new_empty(SIGNALS, *given.mean.shape)
-        told, values, drawn = said[:3], [], []
+        said = context.new_empty(SIGNALS, *given.mean.shape)
+        tied, values, drawn = said[:3], [], []
         own = (given.level, given.spread, given.uniform, given.normal, *trail.values[:2])
         columns = (*(each[:, None] for each in own), step.mean - reach, step.mean + reach)
         for j, (one, level, spread, uniform, normal, last, second, low, high) in enumerate(
             zip(by_component(step), *map(torch.unbind, columns), strict=True)
         ):
             mixture = predict(
-                self.texture.layers[j], one, heard, self.texture.ties[j].bmm(told.narrow(1, 0, j))
+                self.network.layers[j], one, context, self.network.ties[j].bmm(tied.narrow(1, 0, j))
             )
             exact, draw = self._draw(mixture, uniform, normal)
             draw = draw.clamp_(low, high).double()
             value = self.limits[j].allow(level.addcmul(spread, draw), last if age else None)
             values.append(self.limits[j].choose(value, exact, last, second))
             drawn.append((value - level).div_(spread).float())
-            if j < len(self.texture.announce):
-                heard.addmm_(
-                    self.texture.announce[j], said[:, j].copy_(signals(one, drawn[j], exact))
+            if j < len(self.network.announce):
+                context.addmm_(
+                    self.network.announce[j], said[:, j].copy_(signals(one, drawn[j], exact))
                 )
         scaled, share = torch.cat(drawn).clamp_(-50, 50), 1 / min(age + 1, self.horizon)
         return Trail(

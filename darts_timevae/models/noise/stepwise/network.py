@@ -73,18 +73,18 @@ def by_component(fields: _Fields) -> list[_Fields]:
     return [type(fields)(*one) for one in zip(*map(torch.unbind, fields), strict=True)]
 
 
-def predict(layers: Layers, step: Step, heard: Tensor, told: Tensor) -> Mixture:
+def predict(layers: Layers, step: Step, context: Tensor, tied: Tensor) -> Mixture:
     """The distribution of a value, given what the components before it did in this step.
 
-    `heard` is what they announced to the hidden layer, and `told` are `Network.ties` times their
+    `context` is what they announced to the hidden layer, and `tied` are `Network.ties` times their
     first three signals.
     """
-    hidden = torch.addmm(layers.own_bias, layers.own, step.features).add_(heard).relu_()
+    hidden = torch.addmm(layers.own_bias, layers.own, step.features).add_(context).relu_()
     hidden = hidden + torch.addmm(layers.deep_bias, layers.deep, hidden).relu_()
     exact, weights, log_scales, slopes, offsets = torch.addmm(
         layers.head_bias, layers.head, hidden
     ).split_with_sizes([DRAW, PARTS, PARTS, (_REGRESSORS - 1) * PARTS, PARTS], -2)
-    by_change, by_error, guide = told.unbind()
+    by_change, by_error, guide = tied.unbind()
     # Laws that tie components hold in their own units, whatever each window's spread.
     regressors = torch.cat(
         [step.regressors, step.cross + by_change + by_error, (guide / step.spread).clamp_(-6, 6)],
@@ -145,11 +145,11 @@ class Network:
              position.square()], out=flags
         )  # fmt: skip
         stood = past.at_atom + past.repeated[0]
-        heard = torch.addmm(
+        context = torch.addmm(
             weights["others.bias"][:, None], weights["others.weight"], torch.cat([signed[0], stood])
         )
         for k, index in enumerate(past.season):
-            heard = heard + weights[f"seasons.{k}"][index].T
+            context = context + weights[f"seasons.{k}"][index].T
         lagged = torch.cat([changes[0], errors[0]]).clamp_(-4, 4).mul_(len(stood) ** -0.5)
         spread, known = past.log_spread.exp(), past.known[0]
         can_land = (
@@ -167,4 +167,4 @@ class Network:
             spread[:, None],
             possible.sub_(1).mul_(BAR),
         )
-        return step, heard
+        return step, context

@@ -8,7 +8,7 @@ from darts_timevae.data.readings import Readings
 from darts_timevae.data.rules import Rules
 from darts_timevae.models.noise.model import Component, Drafts, Noise
 from darts_timevae.models.windows.codes import encode
-from darts_timevae.models.windows.core import Core, tensor
+from darts_timevae.models.windows.model import WindowModel, tensor
 
 _VALUES, _WINDOWS = 600_000, (32, 4000)  # To learn from
 _DRAWS = 4  # At most so many latents are drawn for one window.
@@ -16,7 +16,7 @@ _ROWS_FOR_READINGS = 200_000
 
 
 def fit_noise(
-    core: Core,
+    model: WindowModel,
     panel: Panel,
     terms: list[np.ndarray],
     ends: np.ndarray,
@@ -26,32 +26,38 @@ def fit_noise(
     rng: np.random.Generator,
 ) -> Noise:
     """Fit to the windows at `ends`. `terms` are the panel's effects, and `rules` its own."""
-    free, late, plain = core.rules.free, core.units.late, core.effects.remove(panel.values, terms)
-    count = min(int(np.clip(_VALUES // (core.window * len(free)), *_WINDOWS)), _DRAWS * len(ends))
+    free, effects_last, adjusted = (
+        model.rules.free,
+        model.units.effects_last,
+        model.effects.remove(panel.values, terms),
+    )
+    count = min(int(np.clip(_VALUES // (model.window * len(free)), *_WINDOWS)), _DRAWS * len(ends))
     ends = np.sort(rng.choice(ends, count, replace=count > len(ends)))
-    codes, starts = encode(core, panel, plain, ends, rng), panel.bounds[panel.owner[ends], None]
-    rows = ends[:, None] + np.arange(1 - core.window, 1)
+    codes, starts = encode(model, panel, adjusted, ends, rng), panel.bounds[panel.owner[ends], None]
+    rows = ends[:, None] + np.arange(1 - model.window, 1)
     inside, rows = rows >= starts, np.maximum(rows, starts)
-    season = core.season_index(panel.stamps[rows.ravel()]).reshape(*rows.shape, len(core.phased))
+    season = model.season_index(panel.stamps[rows.ravel()]).reshape(*rows.shape, len(model.phased))
     with torch.no_grad():
-        decoded = core.vae.decode(tensor(codes.z), core.vae.season_maps(torch.from_numpy(season)))
+        decoded = model.vae.decode(tensor(codes.z), model.vae.season_maps(torch.from_numpy(season)))
     level, spread = codes.level[:, None], codes.spread[:, None]
     mean = level + spread * decoded.total().numpy()
-    mean = core.effects.restore_to(mean, [term[rows] * ~late for term in terms])
-    real = np.where(inside[..., None], np.where(late, plain[rows], panel.values[rows]), np.nan)
+    mean = model.effects.restore_to(mean, [term[rows] * ~effects_last for term in terms])
+    real = np.where(
+        inside[..., None], np.where(effects_last, adjusted[rows], panel.values[rows]), np.nan
+    )
     return Noise.fit(
-        [_component(core, panel, rules, j, private) for j in free],
-        _drafts(core, mean, level, spread, season),
+        [_component(model, panel, rules, j, private) for j in free],
+        _drafts(model, mean, level, spread, season),
         np.ascontiguousarray(real[..., free].T),
         rules.atom[free],
-        [count for count, _ in core.phased],
+        [count for count, _ in model.phased],
         steps,
         rng,
     )
 
 
 def add_noise(
-    core: Core,
+    model: WindowModel,
     noise: Noise,
     mean: np.ndarray,
     level: np.ndarray,
@@ -65,13 +71,13 @@ def add_noise(
     `level` and `spread` broadcast against it, and all are in the original units. If `limited`,
     values keep close to the training range.
     """
-    (count, length, width), window = mean.shape, core.window
+    (count, length, width), window = mean.shape, model.window
     columns = np.empty((width, length, count))  # What follows reads whole components.
-    others = np.setdiff1d(np.arange(width), core.rules.free)
+    others = np.setdiff1d(np.arange(width), model.rules.free)
     columns[others] = mean.T[others]
     if length == window:
-        columns[core.rules.free] = noise.draw(
-            _drafts(core, mean, level, spread, season), limited, 1, rng
+        columns[model.rules.free] = noise.draw(
+            _drafts(model, mean, level, spread, season), limited, 1, rng
         )
         return columns.T
     # A long series is a row of windows that share their ends, and all are drawn side by side.
@@ -82,22 +88,22 @@ def add_noise(
         for each in (mean, level, spread, season)
     )
     drafts = _drafts(
-        core, mean, level.mean(1, keepdims=True), spread.mean(1, keepdims=True), season
+        model, mean, level.mean(1, keepdims=True), spread.mean(1, keepdims=True), season
     )
     drawn = noise.draw(drafts, limited, len(steps) if window > 1 else 1, rng)
     part = starts.searchsorted(np.arange(length), "right") - 1
     drawn = drawn.reshape(-1, window, count, len(steps)).swapaxes(2, 3)
-    columns[core.rules.free] = drawn[:, np.arange(length) - starts[part], part]
+    columns[model.rules.free] = drawn[:, np.arange(length) - starts[part], part]
     return columns.T
 
 
-def _component(core: Core, panel: Panel, rules: Rules, j: int, private: bool) -> Component:
-    units, atom, step, readings = core.units, rules.atom[j], rules.step[j], None
-    if not units.late[j] and not core.rules.relations[j].any():
+def _component(model: WindowModel, panel: Panel, rules: Rules, j: int, private: bool) -> Component:
+    units, atom, step, readings = model.units, rules.atom[j], rules.step[j], None
+    if not units.effects_last[j] and not model.rules.relations[j].any():
         rows = evenly(len(panel.values), _ROWS_FOR_READINGS)
         rows = rows[~np.isnan(panel.values[rows, j])]
         readings = Readings.fit(panel.values[rows, j], panel.owner[rows] if private else None)
-    low, high = max(rules.lower[j], core.rules.lower[j]), min(rules.upper[j], core.rules.upper[j])
+    low, high = max(rules.lower[j], model.rules.lower[j]), min(rules.upper[j], model.rules.upper[j])
     # An atom is a choice of its own, so no draw may be rounded onto it.
     low, high = low + step * (atom == low < high), high - step * (atom == high > low + step)
     return Component(
@@ -109,14 +115,14 @@ def _component(core: Core, panel: Panel, rules: Rules, j: int, private: bool) ->
         step=step,
         origin=rules.origin[j],
         readings=readings,
-        final=not units.late[j],
+        final=not units.effects_last[j],
     )
 
 
 def _drafts(
-    core: Core, mean: np.ndarray, level: np.ndarray, spread: np.ndarray, season: np.ndarray
+    model: WindowModel, mean: np.ndarray, level: np.ndarray, spread: np.ndarray, season: np.ndarray
 ) -> Drafts:
-    free, shape = core.rules.free, ((mean - level) / spread).clip(-1e3, 1e3).astype(np.float32)
+    free, shape = model.rules.free, ((mean - level) / spread).clip(-1e3, 1e3).astype(np.float32)
     return Drafts(
         np.ascontiguousarray(shape.T[free]),
         level[:, 0].T[free],

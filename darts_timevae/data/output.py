@@ -39,10 +39,10 @@ def dressed(
         metadata={**(template.metadata or {}), **(metadata or {})} or None,
         copy=False,
     )
-    return [first, *(patterned(first, index, one) for one in values[1:])]
+    return [first, *(series_like(first, index, one) for one in values[1:])]
 
 
-def patterned(
+def series_like(
     pattern: TimeSeries, index: pd.Index, values: np.ndarray, metadata: dict[str, Any] | None = None
 ) -> TimeSeries:
     """Return `pattern` with another index of its frequency, and other values of its dtype.

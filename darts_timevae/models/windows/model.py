@@ -1,14 +1,15 @@
-"""The fitted pieces of a TimeVAE, and how a panel becomes input for its networks."""
+"""The fitted pieces of the window model, and how a panel becomes input for its network."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 
 from darts_timevae.data.calendar import Calendar, Season
+from darts_timevae.data.crowd import shared_range
 from darts_timevae.data.effects import Effects
 from darts_timevae.data.panel import Panel
 from darts_timevae.data.rules import Rules
@@ -22,6 +23,10 @@ from darts_timevae.nn.vae import VAE
 from darts_timevae.nn.windows import Windows
 
 _PUBLISHED_CHANNELS = (50, 100, 200)
+_LEAST_SPREAD = 1e-5  # Until the windows have been measured
+_MOST_PHASES = 400  # Of a slow season whose steps each have noise of their own
+_VALUES_FOR_GPU = 1_000_000
+_CHUNKS = {"cpu": 400_000, "cuda": 20_000_000}  # Values that stay in the processor's cache
 
 
 @dataclass
@@ -33,12 +38,31 @@ class Units:
     low: np.ndarray
     high: np.ndarray
     floor: np.ndarray  # The least spread of a window, in standard deviations of its series
-    late: np.ndarray  # Whether effects go on top of the noise, and not under it
+    effects_last: np.ndarray  # Whether effects go on top of the noise, and not under it
     knee: np.ndarray  # The prior holds asinh(level / knee): levels beyond this on a log scale
 
+    @classmethod
+    def standard(cls, panel: Panel, private: bool) -> Self:
+        """By mean and standard deviation. If `private`, the ends are no value of one series."""
+        units, values = cls.min_max(panel), panel.values
+        scale = np.where(units.high > units.low, np.nanstd(values, axis=0), units.scale)
+        if private:
+            pairs = zip(values.T, ~np.isnan(values.T), strict=True)
+            ends = [shared_range(one[seen], panel.owner[seen]) for one, seen in pairs]
+            units.low, units.high = np.transpose(ends)
+        return replace(units, center=np.nanmean(values, axis=0), scale=scale)
 
-@dataclass
-class Core:
+    @classmethod
+    def min_max(cls, panel: Panel) -> Self:
+        low, high = np.nanmin(panel.values, axis=0), np.nanmax(panel.values, axis=0)
+        scale, ones = np.where(high > low, high - low, panel.scale.max(0)), np.ones(len(low))
+        return cls(low, scale, low, high, _LEAST_SPREAD * ones, ones == 0, ones)
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the options and `fit` have settled about the network."""
+
     calendar: Calendar
     window: int
     latent: int
@@ -46,28 +70,35 @@ class Core:
     seasons: list[Season]
     residual: bool
     published: bool
+    may_use_gpu: bool
+
+
+@dataclass(frozen=True)
+class WindowModel(Design):
     units: Units
     rules: Rules
     effects: Effects
-    may_use_gpu: bool
+    vae: VAE
     prior: Prior | None = None
-    calibration: Calibration | None = None
     growth: Growth | None = None
-    vae: VAE = field(init=False)
     noise: Noise | None = None
+    calibration: Calibration | None = None
     stepwise: dict[str, np.ndarray] = field(default_factory=dict)  # The noise of an older file
 
-    def __post_init__(self) -> None:
-        self.vae = VAE(
-            length=self.window,
-            width=self.width,
-            latent=self.latent,
-            channels=_PUBLISHED_CHANNELS if self.published else _channels(self.window, self.width),
-            trend_degree=self.trend_degree,
-            seasons=self.fast,
-            residual=self.residual,
-            published=self.published,
+    @classmethod
+    def untrained(cls, design: Design, units: Units, rules: Rules, effects: Effects) -> Self:
+        window, width = design.window, len(units.center)
+        vae = VAE(
+            length=window,
+            width=width,
+            latent=design.latent,
+            channels=_PUBLISHED_CHANNELS if design.published else _channels(window, width),
+            trend_degree=design.trend_degree,
+            seasons=[season for season in design.seasons if season not in effects.seasons],
+            residual=design.residual,
+            published=design.published,
         )
+        return cls(**vars(design), units=units, rules=rules, effects=effects, vae=vae)
 
     @property
     def width(self) -> int:
@@ -85,7 +116,7 @@ class Core:
     @cached_property
     def phased(self) -> list[Season]:
         """The seasons that noise may depend on: fast ones, then slow ones of short steps."""
-        return self.fast + [s for s in self.effects.seasons if s[1] == 1 and s[0] <= 400]
+        return self.fast + [s for s in self.effects.seasons if s[1] == 1 and s[0] <= _MOST_PHASES]
 
     @property
     def cycle(self) -> int:
@@ -96,13 +127,11 @@ class Core:
         """The steps between the windows of a long series, in the prior as in sampling."""
         return max(self.window // 2, 1)
 
-    def placed(self, values: int) -> "Core":
-        """Return the core with its network on a GPU, if there is one and the job repays it."""
-        if values < 1_000_000 or not self.may_use_gpu or not torch.cuda.is_available():
+    def placed(self, values: int) -> Self:
+        """Return the model with its network on a GPU, if there is one and the job repays it."""
+        if values < _VALUES_FOR_GPU or not self.may_use_gpu or not torch.cuda.is_available():
             return self
-        moved = copy.copy(self)
-        moved.vae = copy.deepcopy(self.vae).cuda()
-        return moved
+        return replace(self, vae=copy.deepcopy(self.vae).cuda())
 
     def season_index(self, stamps: np.ndarray) -> np.ndarray:
         """Return the (row, phased season) indices of `stamps`."""
@@ -143,19 +172,27 @@ class Core:
             "weights": {"vae": weights_of(self.vae), "texture": self.stepwise},
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        """Take the fitted pieces from what `state` gave, now or in an earlier format."""
-        self.prior = state["prior"] and Prior(**state["prior"])
-        self.calibration = state["calibration"] and Calibration(**state["calibration"])
-        self.growth = Growth(**state["growth"]) if state.get("growth") else None
-        self.noise = Noise.restore(state["noise"]) if state.get("noise") else None
-        self.stepwise = state["weights"].get("texture", {})
-        load_weights(self.vae, state["weights"]["vae"])
+    @classmethod
+    def restore(cls, state: dict[str, Any], design: Design, rules: Rules) -> Self:
+        """Undo `state`, of this format or an earlier one."""
+        sizes = {
+            "effects_last" if name == "late" else name: x for name, x in state["units"].items()
+        }
+        model = cls.untrained(design, Units(**sizes), rules, Effects.restore(state["effects"]))
+        load_weights(model.vae, state["weights"]["vae"])
+        return replace(
+            model,
+            prior=state["prior"] and Prior(**state["prior"]),
+            growth=Growth(**state["growth"]) if state.get("growth") else None,
+            noise=Noise.restore(state["noise"]) if state.get("noise") else None,
+            calibration=state["calibration"] and Calibration(**state["calibration"]),
+            stepwise=state["weights"].get("texture", {}),
+        )
 
 
 def chunks(count: int, size_of_one: int, device: torch.device) -> list[slice]:
-    """Split work for a network into pieces that stay in the processor's cache."""
-    size = max((400_000 if device.type == "cpu" else 20_000_000) // size_of_one, 1)
+    """Split work for a network into pieces."""
+    size = max(_CHUNKS[device.type] // size_of_one, 1)
     return [slice(start, start + size) for start in range(0, count, size)]
 
 

@@ -24,7 +24,7 @@ def redraw(chance: Chance, count: int, cycle: int, rng: np.random.Generator) -> 
 def fresh_noise(parts: Parts, count: int, cycle: int, rng: np.random.Generator) -> np.ndarray:
     """Return (count, time, component) draws of the noise alone, in the series' own units."""
     size = parts.chance.size
-    noise = _filled((parts.plain - parts.signal) / np.where(size > 0, size, np.inf))
+    noise = _filled((parts.adjusted - parts.signal) / np.where(size > 0, size, np.inf))
     return size * noise[other_rows(len(size), count, 0, cycle, rng)]
 
 
