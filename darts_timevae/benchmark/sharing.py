@@ -38,7 +38,7 @@ SIZES = {
 }
 PANELS = tuple(SIZES)
 METHODS = ("timevae", "real", "jittered", "factor_model")
-DRAWS = (1000, 1001, 1002, 1003)
+DRAWS = tuple(range(1000, 1012))  # One draw of 40 series scatters by about 0.06.
 
 _SAMPLES_PER_SERIES = 10
 _JITTER = 0.1  # Of each series' spread: too little to see in a plot.

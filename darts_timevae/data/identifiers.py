@@ -14,7 +14,10 @@ from darts_timevae.data import crowd
 
 Cell: TypeAlias = tuple[Any, ...]
 
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|no|nr|number|code|key|sku|zip|phone)$|[a-z](Id|ID)$")
+_ID_NAME = re.compile(
+    r"(^|[\W_])(?i:id|no|nr|number|code|key|sku|zip|postcode|phone|account|customer|client|user"
+    r"|store|shop|item|product|meter)$|[a-z](Id|ID)$"
+)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DENSE = 3  # Whole numbers that fill a third of their range are a numbering.
 _EXACT = 10**7  # Darts may hold numbers in float32, which counts one by one a little further.
@@ -85,7 +88,9 @@ def _as_numbers(cells: list[Cell]) -> tuple[np.ndarray | None, bool]:
 
 def _is_numbering(name: str, numbers: np.ndarray, distinct: bool) -> bool:
     dense = distinct and np.ptp(numbers) < _DENSE * numbers.size
-    return bool(not (numbers % 1).any() and (_ID_NAME.search(name) or dense))
+    # Amounts differ in their number of digits, and account numbers do not.
+    long = numbers.min() >= _EXACT and np.ptp(np.log10(numbers) // 1) == 0
+    return bool(not (numbers % 1).any() and (_ID_NAME.search(name) or dense or long))
 
 
 def _in_bands(

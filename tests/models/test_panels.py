@@ -69,6 +69,16 @@ def test_series_that_share_nothing_give_series_that_share_nothing(dated):
     assert np.diff(made).mean(0).std() < 1.3 * np.sqrt(2 / 200)
 
 
+@pytest.mark.parametrize(
+    ("level", "noise"), [(1e9, 1), (1013, 0.5), (-50, 5), (5e-9, 1e-9), (0, 1)]
+)
+def test_levels_and_noise_keep_their_size_however_far_apart_those_are(dated, level, noise):
+    real = level + noise * normal(8, 60) * np.linspace(0.5, 1.5, 8)[:, None]
+    made = arrays(fitted([dated(one) for one in real]).generate_panel(100))
+    assert made.mean() == pytest.approx(level, abs=0.3 * noise)
+    assert made.std() == pytest.approx(real.std(), rel=0.25)
+
+
 def test_a_lone_series_grows_as_it_did(dated):
     t = np.arange(900)
     real = np.exp(3 + t / 600 + 0.05 * normal(900))

@@ -26,6 +26,7 @@ def customers(dated):
         {
             "address": [f"secret{i}@mail.example" for i in range(COUNT)],
             "customer_id": 48_211 + 977 * np.arange(COUNT),
+            "iban": 10**8 + 987_654 * np.arange(COUNT),
             "born": pd.Timestamp("1950") + pd.to_timedelta(rng.integers(15_000, size=COUNT), "D"),
             "area": area,
             "tier": pd.Categorical(
@@ -63,7 +64,7 @@ def test_new_series_get_fresh_ids_and_drawn_measurements_that_fit_them(customers
     series = [one for batch in model.generate_batches(200, 70) for one in batch]
     made = statics(series)
     assert made.columns.tolist() == table.columns.tolist()
-    for name in ("address", "customer_id"):
+    for name in ("address", "customer_id", "iban"):
         assert made[name].is_unique
         assert not made[name].isin(table[name]).any()
     for name in ("born", "area"):

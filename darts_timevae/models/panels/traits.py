@@ -20,13 +20,16 @@ _WORST = 1.5  # The largest surprise counts as at most this many times the next:
 
 
 class Scale(NamedTuple):
-    """The scale on which parts add up: shares of the series' size, through a Box-Cox power."""
+    """The scale on which parts add up: shares of the series' size, through a Box-Cox power.
+
+    The size itself is 0 on it, whatever the power, so the two can be drawn apart.
+    """
 
     size: np.ndarray
     power: np.ndarray
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        shares = values / self.size + _SHIFT
+        shares = (values / self.size + _SHIFT) / (1 + _SHIFT)
         return (
             np.where(self.power < 1, shares.clip(_SHIFT / 2), shares) ** self.power - 1
         ) / self.power
@@ -36,7 +39,7 @@ class Scale(NamedTuple):
         base, top = 1 + self.power * values, (_CURVED_UP_TO * most) ** self.power
         curved = np.sign(base) * np.abs(base.clip(-top, top)) ** (1 / self.power)
         straight = (base - base.clip(-top, top)) * top ** (1 / self.power - 1) / self.power
-        return self.size * (curved + straight - _SHIFT)
+        return self.size * ((curved + straight) * (1 + _SHIFT) - _SHIFT)
 
 
 def of_course(

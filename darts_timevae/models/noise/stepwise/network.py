@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 PARTS = 3
-ATOM, REPEAT, GLIDE, DRAW = range(4)  # The mixture's parts are the choices from DRAW on.
+REPEAT, DRAW = 1, 3  # Choices: the atom, a repeat, a glide, and then the parts of the mixture
 BAR = 1e4  # Taken off a logit, it leaves that choice no chance.
 _FEATURES = 24
 SIGNALS = 6
