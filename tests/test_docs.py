@@ -33,7 +33,7 @@ def names(wavy, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "_Stop", lambda steps: stop(min(steps, 2)))
     series = TimeSeries.from_dataframe(elec_equip.load().data, freq="MS")[-120:]
     model = darts_timevae.TimeVAE(random_state=0).fit(series)
-    kinds = [pd.DataFrame({"kind": [kind]}) for kind in ("office", "mall")]
+    kinds = [pd.DataFrame({"kind": [kind]}) for kind in ("office", "mall") * 2]
     promotions = wavy(120).with_values(np.arange(120) % 9 // 8)
     yield PUBLIC | {
         "LinearRegressionModel": LinearRegressionModel,
@@ -45,6 +45,7 @@ def names(wavy, tmp_path, monkeypatch):
         "test": series[80:],
         "synthetic": model.generate(n_series=20),
         "shops": [wavy(120, static_covariates=kind) for kind in kinds],
+        "customers": [wavy(40, seed=i) for i in range(12)],
         "promotions": promotions,
         "plan": promotions[:30],
         "four_months_of_days": wavy(120),

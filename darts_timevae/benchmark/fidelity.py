@@ -18,7 +18,7 @@ from darts_timevae.storage import PathLike
 
 DATASETS = ("energy", "etth1", "stocks", "stockv", "air", "sine:20")
 SCORES = ("discriminative", "predictive", "texture", "novelty")
-_LONG, _FEWEST_LONG = 2400, 20  # Steps and number of the long series that windows are cut from
+_LONG_SERIES = 50  # Each as long as the real one. Fewer would show where they happened to wander.
 
 _ROWS = {
     "windows": ("Windows", "{:,.0f}"),
@@ -111,9 +111,7 @@ def run(
                 row["predictive_constant"] = protocol.constant_predictive_score(dataset.windows)
         if dataset.series is not None:
             bar.set_description(f"{dataset.label}: long series")
-            length = min(_LONG, len(dataset.series))
-            count = max(n // (length - WINDOW_LENGTH + 1) + 1, _FEWEST_LONG)
-            long = model.generate(n_series=count, length=length, as_array=True)
+            long = model.generate(n_series=_LONG_SERIES, length=len(dataset.series), as_array=True)
             row |= _score_long(dataset, long, [x for x in scores if x != "predictive"], seed)
         rows[dataset.label] = row
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("dataset")
@@ -150,9 +148,7 @@ def _score_long(
         if scores
         else {}
     )
-    # Real runs are cut as those of the samples are.
-    real = sliding_window_view(dataset.series.values(), long.shape[1], axis=0).swapaxes(1, 2)
-    runs = {"runs": _run_length(long), "runs_real": _run_length(real[evenly(len(real), 100)])}
+    runs = {"runs": _run_length(long), "runs_real": _run_length(dataset.series.values()[None])}
     return {f"long_{name}": value for name, value in found.items()} | runs
 
 

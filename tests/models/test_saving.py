@@ -86,6 +86,15 @@ def test_version_2_files_still_give_their_results():
         np.testing.assert_allclose(values, recorded[name], atol=1.01, err_msg=name)
 
 
+def test_version_3_files_still_give_their_results():
+    models = (TimeVAE.load(FIXTURES / f"format-3-{name}.tvae") for name in ("station", "shops"))
+    made = runpy.run_path(FIXTURES / "make_format_3.py")["results"](*models)
+    recorded = json.loads((FIXTURES / "format-3.json").read_text())
+    assert made.keys() == recorded.keys()
+    for name, values in made.items():  # Other rounding may tip a choice of the noise model.
+        assert np.isclose(values, recorded[name], rtol=1e-3, atol=1e-2).mean() > 0.9, name
+
+
 def test_a_file_keeps_the_series_level_weights_that_it_was_made_with(real, tmp_path, monkeypatch):
     model = TimeVAE(max_steps=1, weights="untrained").fit(real)
     model.save(tmp_path / "model")
