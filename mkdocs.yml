@@ -2,23 +2,28 @@ site_name: darts_timevae
 theme: readthedocs
 nav:
   - index.md
-  - forecasting.md
-  - augmentation.md
-  - retail.md
-  - generating.md
-  - parts.md
-  - evaluation.md
-  - quality.md
-  - command-line.md
-  - tables.md
-  - input.md
-  - saving.md
-  - speed.md
-  - baselines.md
-  - paper.md
-  - pretraining.md
-  - architecture.md
-  - api.md
+  - Guides:
+      - forecasting.md
+      - augmentation.md
+      - retail.md
+      - generating.md
+      - sharing.md
+      - parts.md
+      - evaluation.md
+  - Reference:
+      - model.md
+      - command-line.md
+      - tables.md
+      - input.md
+      - saving.md
+      - pretraining.md
+      - architecture.md
+      - api.md
+  - Benchmarks:
+      - quality.md
+      - speed.md
+      - paper.md
+      - baselines.md
 plugins:
   - search
   - mkdocstrings:
