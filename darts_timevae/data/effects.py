@@ -125,6 +125,12 @@ class Effects:
                 )
         return terms
 
+    def without_events(self, terms: list[np.ndarray]) -> list[np.ndarray]:
+        """Return `pooled` terms as on ordinary days. Those with covariates stay as they are."""
+        if not len(self.events) or len(self.center):
+            return terms
+        return [*terms[:-1], np.broadcast_to(-self.feature_mean @ self.weights, terms[-1].shape)]
+
     def compounded(self, terms: list[np.ndarray]) -> list[np.ndarray]:
         """Return terms that add up: a promotion lifts a seasonal peak by its share of that peak."""
         if not (self.compound and self.weights.size and len(terms) > 1):

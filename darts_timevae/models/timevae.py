@@ -205,6 +205,7 @@ class TimeVAE(GenerativeModel, FilteringModel):
 
         `n_series` may hold one count for each series.
         """
+        self._window()  # An unfitted model raises here.
         sources, rng = as_panel(series), self._stream(random_state)
         counts = np.atleast_1d(np.asarray(n_series, object)).tolist()
         counts = [require_integer("n_series", count, 0) for count in counts]

@@ -107,7 +107,7 @@ def test_a_day_that_stands_out_each_year_is_learned_without_being_named():
     assert TimeVAEForecaster().fit(series).predict(10).values()[3, 0] == pytest.approx(200, rel=0.1)
     model = lazy().fit(series)
     new = model.generate(n_series=20, start="2030-02-10", length=10, as_array=True).mean(0)[:, 0]
-    np.testing.assert_allclose(new, 100 + 100 * (np.arange(10) == 4), rtol=0.15)
+    np.testing.assert_allclose(new, 100 + 100 * (np.arange(10) == 4), rtol=0.1)
     assert np.abs(model.decompose(series).noise.values()).max() < 25
 
 

@@ -7,7 +7,7 @@ import pytest
 from pytorch_lightning.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
 
 from darts_timevae import TimeVAE
-from darts_timevae.models.windows import objective
+from darts_timevae.models.windows import training
 
 pytestmark = pytest.mark.filterwarnings("error")
 DATA = np.random.default_rng(0).normal(size=(12, 8, 2))  # An epoch is 3 batches of 4.
@@ -79,7 +79,7 @@ def test_large_steps_learn_as_much_in_bfloat16(rough, monkeypatch):
     waves = np.sin(np.arange(40) + np.random.default_rng(0).uniform(0, 7, (200, 1)))[..., None]
     losses = []
     for available in (False, True):
-        monkeypatch.setattr(objective, "has_bfloat16", lambda available=available: available)
+        monkeypatch.setattr(training, "has_bfloat16", lambda available=available: available)
         options = {"batch_size": 128 if rough else 64, "pl_trainer_kwargs": {"accelerator": "cpu"}}
         losses.append(
             TimeVAE(seasons=None, max_steps=40, random_state=0, **options).fit(waves).losses

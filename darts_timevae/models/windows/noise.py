@@ -42,6 +42,8 @@ def fit_noise(
     level, spread = codes.level[:, None], codes.spread[:, None]
     mean = level + spread * decoded.total().numpy()
     mean = model.effects.restore_to(mean, [term[rows] * ~effects_last for term in terms])
+    ordinary = ~model.effects.events.table(panel.stamps[rows.ravel()]).any(axis=1)
+    inside &= ordinary.reshape(rows.shape)
     real = np.where(
         inside[..., None], np.where(effects_last, adjusted[rows], panel.values[rows]), np.nan
     )

@@ -73,14 +73,21 @@ def _noisy(
     draft, length = _draft(model, request, states, varied), request.length
     restore, effects_last = model.effects.restore_to, model.units.effects_last
     limited = not (varied or model.effects.given or states.beyond.any()) and request.future is None
-    under = (
-        [term * ~effects_last for term in draft.effects] if effects_last.any() else draft.effects
-    )
-    values = restore(draft.mean, under)
-    if model.noise:
-        values = add_noise(
-            model, model.noise, values, draft.level, draft.spread, draft.season, limited, rng
+
+    def with_first(effects: list[np.ndarray]) -> np.ndarray:
+        return restore(
+            draft.mean, [x * ~effects_last for x in effects] if effects_last.any() else effects
         )
+
+    values = with_first(draft.effects)
+    if model.noise:
+        # The noise model has seen too few holidays to follow one, so their lift goes on top.
+        ordinary = model.effects.without_events(draft.effects)
+        mean = values if ordinary is draft.effects else with_first(ordinary)
+        noisy = add_noise(
+            model, model.noise, mean, draft.level, draft.spread, draft.season, limited, rng
+        )
+        values = noisy if mean is values else noisy + (values - mean)
     elif model.stepwise:
         values, level, spread, season = (x[:, :length] for x in (values, *draft[1:4]))
         values = add_stepwise_noise(model, values, level, spread, season, limited, rng)
