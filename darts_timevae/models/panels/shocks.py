@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
+from sklearn.utils.extmath import randomized_svd
 
 _MOST_PATHS = 4
 _FEWEST_SERIES = 5  # On one date, and behind one path
@@ -75,10 +75,10 @@ def _together(rows: np.ndarray) -> np.ndarray | None:
     """The weights of the series whose steps move together most, if that is beyond chance."""
     steps = _unit(np.diff(rows))
     steps /= np.linalg.norm(steps, axis=1, keepdims=True) + 1e-300
-    (size,), axis = eigh(steps @ steps.T, subset_by_index=[len(rows) - 1] * 2)
+    axis, (size,), _ = randomized_svd(steps, 1, random_state=0)
     chance = (1 + np.sqrt(len(rows) / steps.shape[1])) ** 2
     several = np.sum(axis**4) <= 1 / (_FEWEST_SERIES - 1)
-    return axis[:, 0] if several and size > _BEYOND_CHANCE * chance else None
+    return axis[:, 0] if several and size**2 > _BEYOND_CHANCE * chance else None
 
 
 def _take_out(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
