@@ -79,6 +79,14 @@ def test_levels_and_noise_keep_their_size_however_far_apart_those_are(dated, lev
     assert made.std() == pytest.approx(real.std(), rel=0.25)
 
 
+@pytest.mark.parametrize(("end", "passes"), [(60, True), (93, False)])
+def test_100_holds_back_only_values_that_come_near_it(dated, end, passes):
+    course = np.linspace(10, end, 60) if passes else np.full(60, end)
+    model = fitted([dated((course + 3 * normal(60, seed=i)).clip(1, 99.5)) for i in range(8)])
+    made = model.generate(n_series=50, length=60, start="2022-01-03", as_array=True)
+    assert (made.max() > 100) == passes
+
+
 def test_a_lone_series_grows_as_it_did(dated):
     t = np.arange(900)
     real = np.exp(3 + t / 600 + 0.05 * normal(900))

@@ -23,8 +23,8 @@ from darts_timevae.models.panels.traits import (
     SPARSE,
     Scale,
     Traits,
-    of_course,
     of_irregular,
+    of_trend_and_seasons,
     without_typos,
 )
 from darts_timevae.models.series.model import SeriesModel, anchored
@@ -33,6 +33,7 @@ from darts_timevae.models.variation import draw_variation
 _SERIES, _VALUES = (30, 1000), 200_000  # How many series are measured, and the values aimed for
 _VALUES_AT_ONCE = 200_000
 _DENOISING = 3  # Steps over which the irregular part is smoothed where no noise is wanted
+_FELT = 0.8  # Values that never reach this share of 1 or 100 show no sign of being held by it.
 _NEAR_CEILING = 0.01  # Values within this share of an open ceiling are bent away from it.
 _UNKNOWN = {"powers": -30.0}  # Stands in for a trait that no series could show. Others take 0.
 
@@ -65,20 +66,15 @@ class Population:
         some, shared = (some, {}) if adjusted else _without_effects(model, some)
         seasons = [max(seasons) for seasons in model.branches.values()]
         places = {season: calendar.season_index(some.stamps, season) for season in seasons}
-        courses, lefts = zip(
-            *(
-                of_course(
-                    parts,
-                    {season: place[some.rows(i)] for season, place in places.items()},
-                    model.rules.lower >= 0,
-                )
-                for i, parts in enumerate(model.parts(anchored(some)))
-            ),
-            strict=True,
-        )
-        shocks, loadings = Shocks.fit(list(lefts), calendar.elapsed(some.stamps[some.bounds[:-1]]))
+        courses, lefts = [], []
+        for i, parts in enumerate(model.parts(anchored(some))):
+            own = {season: place[some.rows(i)] for season, place in places.items()}
+            course, left = of_trend_and_seasons(parts, own, model.rules.lower >= 0)
+            courses.append(course)
+            lefts.append(left)
+        shocks, loadings = Shocks.fit(lefts, calendar.elapsed(some.stamps[some.bounds[:-1]]))
         # Only now, since a surprise that befell all series is no typo.
-        lefts, edges = tuple(map(without_typos, lefts)), irregular.edges_for(length)
+        lefts, edges = list(map(without_typos, lefts)), irregular.edges_for(length)
         each = [
             course | of_irregular(left, edges, model.cycle)
             for course, left in zip(courses, lefts, strict=True)
@@ -91,14 +87,15 @@ class Population:
         for name, trait in traits.items():
             trait[:, np.isnan(trait).all(axis=0)] = _UNKNOWN.get(name, 0.0)
         table = np.hstack(list(traits.values())).reshape(len(some), -1)
+        ceiling = Support.of(panel.values).ceiling
         return cls(
             length,
             [season for season in seasons if season not in unseen],
             {name: trait.shape[1] for name, trait in traits.items()},
             Copula.fit(table, codes[chosen], counts, private),
             shocks,
-            irregular.ties(list(lefts), edges),
-            Support.of(panel.values).ceiling,
+            irregular.ties(lefts, edges),
+            np.where(np.nanmax(panel.values, axis=0) >= _FELT * ceiling, ceiling, np.inf),
         )
 
     def sample(
@@ -119,21 +116,16 @@ class Population:
         for start in range(0, count, size):
             part = slice(start, start + size)
             table = self.copula.draw(codes[part], rng).reshape(len(codes[part]), -1, width)
-            traits = dict(
-                zip(
-                    self.items,
-                    np.split(table, np.cumsum(list(self.items.values())), 1),
-                    strict=False,
-                )
-            )
+            columns = np.split(table, np.cumsum(list(self.items.values()))[:-1], axis=1)
+            traits = dict(zip(self.items, columns, strict=True))
             conditions = request.part(part).conditions()
-            adjusted = self._plain(
+            adjusted = self._adjusted(
                 model, traits, conditions, lives[1:, part, None], noise, variation, rng
             )
             values[part] = self._finished(model, traits, conditions, adjusted, noise, rng)
         return values, labels
 
-    def _plain(
+    def _adjusted(
         self,
         model: SeriesModel,
         traits: Traits,
@@ -148,13 +140,8 @@ class Population:
         _, shift, trend, seasonal, loudness, _ = (gain[:, None, None] for gain in gains)
         clock = calendar.elapsed(conditions.stamps).reshape(count, -1)
         start, length = lives
-        shape = (
-            shift
-            + trend
-            * np.where(traits["direction"] < 0, -1, 1)
-            * traits["growth"]
-            * age(clock - start, length)[..., None]
-        )
+        growth = np.where(traits["direction"] < 0, -1, 1) * traits["growth"]
+        shape = shift + trend * growth * age(clock - start, length)[..., None]
         for season in self.seasons:
             place = calendar.season_index(conditions.stamps, season).reshape(count, -1, 1)
             shape += seasonal * np.take_along_axis(profiles.build(traits[str(season)]), place, 1)
@@ -244,10 +231,8 @@ def _without_effects(model: SeriesModel, panel: Panel) -> tuple[Panel, Traits]:
     traits = {"zeros": means(np.where(np.isnan(panel.values), np.nan, panel.values == 0))}
     terms = effects.pooled(panel, calendar)
     if effects.weights.size:
-        pooled, terms[-1] = (
-            terms[-1],
-            effects.own(panel, calendar, model.quick_seasons, model.window)[-1],
-        )
+        pooled = terms[-1]
+        terms[-1] = effects.own(panel, calendar, model.quick_seasons, model.window)[-1]
         power = means(pooled**2)
         traits["lift"] = means(pooled * terms[-1]) / np.where(power > 0, power, np.nan)
     return panel.with_values(effects.remove(panel.values, terms)), traits

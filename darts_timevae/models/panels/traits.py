@@ -14,8 +14,8 @@ Traits = dict[str, np.ndarray]
 
 _SHIFT = 0.05  # Of the size. It keeps zeros finite on the Box-Cox scale.
 SPARSE = 0.2  # From this share of zeros on, spikes are the series itself, and no outliers.
-_CURVED_UP_TO = 4
-_FEWEST_POINTS = 4
+_CURVED_UP_TO = 4  # Times the largest value. Traits that do not agree then cannot explode.
+_FEWEST_POINTS = 4  # That show a spectrum
 _WORST = 1.5  # The largest surprise counts as at most this many times the next: it may be a typo.
 
 
@@ -42,7 +42,7 @@ class Scale(NamedTuple):
         return self.size * ((curved + straight) * (1 + _SHIFT) - _SHIFT)
 
 
-def of_course(
+def of_trend_and_seasons(
     parts: Parts, places: dict[Season, np.ndarray], positive: np.ndarray
 ) -> tuple[Traits, np.ndarray]:
     """Return the traits of size, growth and seasons, and what those leave, in units of `spread`."""
