@@ -26,12 +26,12 @@ class Instruments:
     @classmethod
     def fit(
         cls, panel: Panel, schema: Schema, rules: Rules, seasons: list[Season], private: bool
-    ) -> Self:
+    ) -> tuple[Self, Panel]:
+        """Also return `panel` with its outages hidden."""
         clock = schema.calendar.clock(panel.stamps)
         outages = Outages.fit(panel, rules.atom, clock, min(map(period, seasons), default=1))
-        return cls(
-            outages, Upsampling.find(cls(outages).hide(panel), clock, schema.precision, private)
-        )
+        panel = outages.hide(panel) if outages else panel
+        return cls(outages, Upsampling.find(panel, clock, schema.precision, private)), panel
 
     def hide(self, panel: Panel) -> Panel:
         """Make outages gaps."""

@@ -91,8 +91,8 @@ class TimeVAEForecaster(SafelySaved):
         )
         schema.statics = Statics([], np.ones(0))  # Only new series need the labels themselves.
         seasons = find_seasons(panel, schema.calendar)
-        precision, window = float(np.finfo(schema.dtype).eps), pick_window(panel.lengths, seasons)
-        rules = Rules.fit(panel, window, precision, schema.sums())
+        window = pick_window(panel.lengths, seasons)
+        rules = Rules.fit(panel, window, schema.precision, schema.sums())
         self._model = SeriesModel.fit(
             shipped(self.weights), schema, panel, rules, seasons, self.country
         )

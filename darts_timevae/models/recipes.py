@@ -66,8 +66,8 @@ class Recipe:
         slow = [season for season in seasons if period(season) > window]
         fast = [season for season in seasons if season not in slow]
         lone = {i: panel.select(np.array([i])) for i in schema.statics.lone_series()}
-        instruments = Instruments.fit(panel, schema, series.rules, fast, private and crowded)
-        panel, rules, effects = instruments.hide(panel), series.rules, series.shared.effects
+        instruments, panel = Instruments.fit(panel, schema, series.rules, fast, private and crowded)
+        rules, effects = series.rules, series.shared.effects
         if instruments.outages:
             rules = self.rules(panel, schema, window, private)
         # Unlike the series-level model, the window network is shown closed steps as they are.

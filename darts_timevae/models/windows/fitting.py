@@ -64,9 +64,9 @@ def fit_window_model(
     model = replace(model, prior=prior, growth=growth, units=replace(model.units, knee=knee))
     if not len(model.rules.free):
         return model, losses, False
-    model = replace(
-        model, noise=fit_noise(model, panel, terms, ends, rules, trainer.budget.steps, private, rng)
-    )
+    steps = trainer.budget.steps
+    noise = fit_noise(model, panel, adjusted, terms, ends, rules, steps, private, rng)
+    model = replace(model, noise=noise)
     # One map cannot serve groups of far apart sizes, as it would carry values across the gap, nor
     # values that a plan of covariates or a stated profile decides.
     if not (sizes.any() or schema.future or model.effects.given):

@@ -18,6 +18,7 @@ _ROWS_FOR_READINGS = 200_000
 def fit_noise(
     model: WindowModel,
     panel: Panel,
+    adjusted: np.ndarray,
     terms: list[np.ndarray],
     ends: np.ndarray,
     rules: Rules,
@@ -25,24 +26,24 @@ def fit_noise(
     private: bool,
     rng: np.random.Generator,
 ) -> Noise:
-    """Fit to the windows at `ends`. `terms` are the panel's effects, and `rules` its own."""
-    free, effects_last, adjusted = (
-        model.rules.free,
-        model.units.effects_last,
-        model.effects.remove(panel.values, terms),
-    )
+    """Fit to the windows at `ends` of `panel`, which is `adjusted` without its effect `terms`.
+
+    `rules` are the panel's own, without outages.
+    """
+    free, effects_last = model.rules.free, model.units.effects_last
     count = min(int(np.clip(_VALUES // (model.window * len(free)), *_WINDOWS)), _DRAWS * len(ends))
     ends = np.sort(rng.choice(ends, count, replace=count > len(ends)))
     codes, starts = encode(model, panel, adjusted, ends, rng), panel.bounds[panel.owner[ends], None]
     rows = ends[:, None] + np.arange(1 - model.window, 1)
     inside, rows = rows >= starts, np.maximum(rows, starts)
-    season = model.season_index(panel.stamps[rows.ravel()]).reshape(*rows.shape, len(model.phased))
+    stamps = panel.stamps[rows.ravel()]
+    season = model.season_index(stamps).reshape(*rows.shape, len(model.phased))
     with torch.no_grad():
         decoded = model.vae.decode(tensor(codes.z), model.vae.season_maps(torch.from_numpy(season)))
     level, spread = codes.level[:, None], codes.spread[:, None]
     mean = level + spread * decoded.total().numpy()
     mean = model.effects.restore_to(mean, [term[rows] * ~effects_last for term in terms])
-    ordinary = ~model.effects.events.table(panel.stamps[rows.ravel()]).any(axis=1)
+    ordinary = ~model.effects.events.table(stamps).any(axis=1)
     inside &= ordinary.reshape(rows.shape)
     real = np.where(
         inside[..., None], np.where(effects_last, adjusted[rows], panel.values[rows]), np.nan
