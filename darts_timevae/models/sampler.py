@@ -45,7 +45,7 @@ class Sampler:
             sample(self.windows, request, True, 0.0, np.random.default_rng(0))
 
     def _population_for(self, request: Request) -> Population | None:
-        if lone := self.series.schema.statics.lone(request.statics):
+        if self.lone and (lone := self.series.schema.statics.lone(request.statics)):
             _, series, label = lone
             return Population.fit(self.series, self.lone[series], np.array([label]), private=False)
         if self.windows is None or self.windows.prior is None:

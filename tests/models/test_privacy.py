@@ -148,3 +148,10 @@ def test_a_label_of_one_series_can_be_asked_for_until_the_model_is_saved(custome
     assert np.mean([x.values() for x in made]) == pytest.approx(customers[0]["area"][0], abs=3)
     with pytest.raises(ValueError, match=r"several training series.*keep_identifiers"):
         pickle.loads(pickle.dumps(model)).generate(**request)
+
+
+@pytest.mark.parametrize("kind", [TimeVAE.paper, TForcing])
+@pytest.mark.parametrize("tier", ["plus", "secret-tier"])
+def test_a_model_that_learns_no_labels_refuses_rare_ones_as_it_does_others(customers, kind, tier):
+    with pytest.raises(ValueError, match="cannot generate for `static_covariates`"):
+        kind(max_steps=2).fit(customers[1]).generate(static_covariates={"tier": tier})
